@@ -1,0 +1,35 @@
+"""Lesion segmentation by likelihood ratio tests. Points are RAS and lengths are millimetres."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lesionlrt.errors import SegmentationError
+
+if TYPE_CHECKING:
+    from lesionlrt.blob import segment_blob
+    from lesionlrt.lesion import Lesion
+    from lesionlrt.measurement import measure
+    from lesionlrt.volume import Volume
+    from lesionlrt.walk import random_walk
+
+__version__ = "0.1.0"
+__all__ = ["Lesion", "SegmentationError", "Volume", "measure", "random_walk", "segment_blob"]
+
+# Slicer imports this package while it starts, so SciPy and SimpleITK wait for the first use.
+_MODULE_OF = {
+    "Lesion": "lesion",
+    "Volume": "volume",
+    "measure": "measurement",
+    "random_walk": "walk",
+    "segment_blob": "blob",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Reading and writing files: images, points, case tables and masks."""

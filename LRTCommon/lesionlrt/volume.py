@@ -1,0 +1,78 @@
+"""A scan with its geometry."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lesionlrt.errors import InputError
+from lesionlrt.geometry import Box, Grid
+from lesionlrt.padding import without_padding
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+
+class Volume:
+    """Scalar voxels and where they lie. The array is neither copied nor changed.
+
+    Parameters
+    ----------
+    array : (K, J, I) or (J, I) array of real numbers
+        In the order of ``slicer.util.arrayFromVolume`` and ``SimpleITK.GetArrayFromImage``.
+    ijk_to_ras : (4, 4) array
+        Takes (i, j, k, 1) to RAS millimetres.
+    """
+
+    def __init__(self, array: ArrayLike, ijk_to_ras: ArrayLike) -> None:
+        voxels = np.asarray(array)
+        if voxels.ndim == 2:
+            voxels = voxels[np.newaxis]
+        if voxels.ndim != 3:
+            raise InputError(
+                f"The image has shape {voxels.shape}, but a 2D or 3D grey image is needed. "
+                "Extract one channel or time point."
+            )
+        if voxels.dtype.kind not in "biuf":
+            raise InputError(f"The image holds {voxels.dtype} values. Convert it to real numbers.")
+        if not voxels.size:
+            raise InputError("The image has no voxels. Choose another one.")
+        self.array = voxels
+        self.grid = Grid(voxels.shape, np.asarray(ijk_to_ras))
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str], *, series: str | None = None) -> Volume:
+        """Read an NRRD, NIfTI or MetaImage file, or a DICOM folder; `series` picks one of several."""
+        from lesionlrt.files.images import read_volume
+
+        return read_volume(path, series=series)
+
+    @classmethod
+    def from_sitk(cls, image: sitk.Image) -> Volume:
+        import SimpleITK as sitk
+
+        require_scalar_image(image.GetDimension(), image.GetNumberOfComponentsPerPixel())
+        return cls(sitk.GetArrayFromImage(image), Grid.from_sitk(image).ijk_to_ras)
+
+    def to_sitk(self) -> sitk.Image:
+        return self.grid.to_sitk(self.array)
+
+    def intensities(self, box: Box) -> np.ndarray:
+        """A float32 copy of a box, with NaN wherever the scan holds padding or no finite value."""
+        return without_padding(self.array[box])
+
+    def __repr__(self) -> str:
+        return f"Volume(shape={self.grid.shape}, spacing_mm={self.grid.spacing_mm.round(3).tolist()})"
+
+
+def require_scalar_image(dimensions: int, components: int) -> None:
+    if components != 1:
+        raise InputError(
+            f"The image has {components} values a voxel (colour, vector or time series). "
+            "Convert it to one grey channel."
+        )
+    if dimensions > 3:
+        raise InputError(f"The image is {dimensions}D. Extract one 3D time point.")
