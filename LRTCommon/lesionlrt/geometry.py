@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -149,6 +149,12 @@ class Grid:
             )
         return index
 
+    def points_inside(self, points_ras: Any, name: str) -> np.ndarray:
+        """A user's list of points as (P, 3) RAS, refused unless each lies in the image."""
+        for point in points_ras:
+            self.index_inside(point, name)
+        return np.array(points_ras, dtype=float).reshape(-1, 3)
+
     def nearest_voxel(self, index: ArrayLike) -> tuple[int, ...]:
         return tuple(np.clip(np.rint(index), 0, np.array(self.shape) - 1).astype(int).tolist())
 
@@ -166,6 +172,14 @@ class Grid:
     def squared_distance_mm2(self, point_ras: ArrayLike) -> np.ndarray:
         """The squared distance from a point to every voxel centre."""
         return quadratic_form(self.shape, self.index_from_ras(point_ras), self.steps_ras.T @ self.steps_ras)
+
+    def squared_distance_to_segment_mm2(self, start_ras: np.ndarray, end_ras: np.ndarray) -> np.ndarray:
+        """The squared distance from a straight line segment to every voxel centre."""
+        to_start, to_end = self.squared_distance_mm2(start_ras), self.squared_distance_mm2(end_ras)
+        length_mm = max(float(np.linalg.norm(end_ras - start_ras)), 1e-3)
+        along_mm = (to_start - to_end + length_mm**2) / (2 * length_mm)
+        beside = np.maximum(to_start - along_mm**2, 0)
+        return np.where((along_mm > 0) & (along_mm < length_mm), beside, np.minimum(to_start, to_end))
 
     def matches(self, other: Grid, tolerance_mm: float = 1e-3) -> bool:
         same_place = np.allclose(self.ijk_to_ras, other.ijk_to_ras, rtol=0, atol=tolerance_mm)

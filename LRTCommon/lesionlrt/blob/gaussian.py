@@ -1,0 +1,56 @@
+"""The Gaussian model of a blob, in the index space of an N-dimensional array."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lesionlrt.geometry import Box, clipped_box, quadratic_form
+
+# The paper's 35% ellipsoid, which approximates a 3D blob's boundary, as a squared Mahalanobis distance.
+BOUNDARY_DISTANCE2 = 1.6416
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    center: np.ndarray
+    covariance: np.ndarray
+
+    @classmethod
+    def of_solid(cls, occupancy: np.ndarray) -> Self:
+        """The Gaussian whose boundary ellipsoid has the moments of a soft mask."""
+        n = occupancy.ndim
+        positions = np.indices(occupancy.shape, np.float32).reshape(n, -1)
+        weights = occupancy.ravel() / occupancy.sum()
+        center = positions @ weights
+        offsets = positions - center[:, None]
+        # A cell's own width adds 1/12, and a solid ellipsoid has variance (semi-axis)² / (n + 2).
+        moments = (offsets * weights) @ offsets.T + np.eye(n) / 12
+        return cls(center.astype(float), moments * (n + 2) / BOUNDARY_DISTANCE2)
+
+    def mapped(self, scale: np.ndarray | float, offset: np.ndarray) -> Self:
+        """The same Gaussian in the coordinates scale · x + offset."""
+        return type(self)(self.center * scale + offset, self.covariance * np.outer(scale, scale))
+
+    def reach(self, distance2: float = BOUNDARY_DISTANCE2) -> np.ndarray:
+        """How far the ellipsoid at a squared Mahalanobis distance extends along each axis."""
+        return np.sqrt(distance2 * np.diag(self.covariance))
+
+    def box(self, distance2: float, shape: tuple[int, ...]) -> Box:
+        reach = self.reach(distance2) + 1
+        return clipped_box(self.center - reach, self.center + reach, shape)
+
+    def distance2(self, shape: tuple[int, ...]) -> np.ndarray:
+        """The squared Mahalanobis distance of every element of an array."""
+        return quadratic_form(shape, self.center, np.linalg.inv(self.covariance))
+
+
+def jensen_shannon(gaussians: Sequence[Gaussian]) -> float:
+    """The divergence among Gaussians: 0 if they are equal."""
+    covariances = np.array([gaussian.covariance for gaussian in gaussians])
+    centers = np.array([gaussian.center for gaussian in gaussians])
+    total = covariances.sum(axis=0)
+    offsets = centers - centers.mean(axis=0)
+    spread = np.linalg.slogdet(total / len(gaussians))[1] - np.linalg.slogdet(covariances)[1].mean()
+    return float(spread + np.sum(offsets.T * np.linalg.solve(total, offsets.T))) / 2

@@ -1,0 +1,68 @@
+"""The data sets: a folder with cases.csv, and for each case image.nrrd, mask.nrrd and readerN.nrrd."""
+
+import csv
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from lesionlrt import Lesion, Volume
+
+DEFAULT_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+
+# Rows that share a scan follow one another.
+_read = lru_cache(maxsize=2)(Volume.read)
+
+
+@dataclass(frozen=True)
+class Case:
+    folder: Path
+    row: dict
+
+    @property
+    def name(self):
+        return self.row["case"] + (f"_{self.row['label']}" if "label" in self.row else "")
+
+    @property
+    def patient(self):
+        return self.row["patient"]
+
+    @property
+    def clicks_ras(self):
+        return [self._point(f"click{number}") for number in (1, 2, 3)]
+
+    @property
+    def center_ras(self):
+        return self._point("center")
+
+    @property
+    def inner_mm(self):
+        return float(self.row["inner_mm"])
+
+    @property
+    def outer_mm(self):
+        return float(self.row["outer_mm"])
+
+    def volume(self):
+        return _read(self.folder / "image.nrrd")
+
+    def reference(self):
+        labels = _read(self.folder / "mask.nrrd")
+        return Lesion.from_mask(labels.grid, labels.array == int(self.row.get("label", 1)))
+
+    def reader_masks(self):
+        return [Volume.read(path).array > 0 for path in sorted(self.folder.glob("reader*.nrrd"))]
+
+    def _point(self, name):
+        return np.array([float(self.row[f"{name}_{axis}"]) for axis in "ras"])
+
+
+def load_cases(set_name, data=DEFAULT_DATA):
+    folder = Path(data) / set_name
+    with open(folder / "cases.csv", encoding="utf-8", newline="") as table:
+        return [Case(folder / row["case"], row) for row in csv.DictReader(table)]
+
+
+def add_data_option(parser):
+    parser.add_argument("--data", type=Path, default=DEFAULT_DATA, help="the folder that holds the data sets")
