@@ -1,0 +1,52 @@
+"""The eight intensity statistics of the random-walk paper's section 3.2."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+# The bins span the lesion's own range, so entropy does not depend on the intensity unit.
+ENTROPY_BINS = 32
+
+
+class IntensityStatistics(NamedTuple):
+    """In the scan's unit, but for skewness, excess kurtosis and entropy (bits). Moments divide by n."""
+
+    mean: float
+    median: float
+    maximum: float
+    minimum: float
+    standard_deviation: float
+    skewness: float
+    kurtosis: float
+    entropy: float
+
+
+def intensity_statistics(values: np.ndarray) -> IntensityStatistics:
+    """NaN values are left out. With none left, every statistic is NaN; with one level, the spread is 0."""
+    ordered = np.sort(values, axis=None)
+    ordered = ordered[: np.searchsorted(ordered, ordered.dtype.type(np.nan))]
+    count = ordered.size
+    if not count:
+        return IntensityStatistics(*[math.nan] * 8)
+    low, high = float(ordered[0]), float(ordered[-1])
+    if low == high:
+        return IntensityStatistics(low, low, low, low, 0.0, 0.0, 0.0, 0.0)
+    deviations = ordered.astype(float)
+    inner_edges = low + (high - low) / ENTROPY_BINS * np.arange(1, ENTROPY_BINS)
+    shares = np.diff([0, *np.searchsorted(deviations, inner_edges).tolist(), count]) / count
+    shares = shares[shares > 0]
+    mean = float(deviations.sum()) / count
+    deviations -= mean
+    squares = deviations * deviations
+    variance = float(squares.sum()) / count
+    return IntensityStatistics(
+        mean=mean,
+        median=(float(ordered[(count - 1) // 2]) + float(ordered[count // 2])) / 2,
+        maximum=high,
+        minimum=low,
+        standard_deviation=math.sqrt(variance),
+        skewness=float(squares @ deviations) / count / variance**1.5,
+        kurtosis=float(squares @ squares) / count / variance**2 - 3,
+        entropy=-float(shares @ np.log2(shares)),
+    )

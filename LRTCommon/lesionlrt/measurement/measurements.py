@@ -1,0 +1,176 @@
+"""Everything that the lesion table shows about one lesion."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Literal, get_args
+
+import numpy as np
+from scipy import ndimage
+
+from lesionlrt.errors import InputError
+from lesionlrt.geometry import Box, box_start, clipped_box
+from lesionlrt.lesion import Lesion
+from lesionlrt.measurement.axial import axial_slices, slices_along
+from lesionlrt.measurement.diameters import Caliper, Point, in_plane_axes, largest_extent
+from lesionlrt.measurement.intensity import intensity_statistics
+from lesionlrt.measurement.modality import has_cone_beam_voxels, lies_in_lung, looks_like_pet, sample_of
+from lesionlrt.measurement.peak import intensity_peak
+from lesionlrt.volume import Volume
+
+Modality = Literal["ct", "pet", "other"]
+
+# Scholten et al., European Radiology 2015, doi:10.1007/s00330-014-3427-z.
+SOLID_CORE_HU = -300.0
+_SURROUNDINGS_VOXELS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurements:
+    """What does not apply, such as the solid core outside the lung, is None.
+
+    Volumes and intensities cover the whole mask. Diameters are those of its largest part, so that a
+    stray painted voxel does not stretch them.
+
+    Attributes
+    ----------
+    long_diameter_mm, short_diameter_mm, mean_diameter_mm : the longest diameter in any axial plane, the
+        longest one at right angles to it in that plane, and their mean.
+    largest_extent_mm : the longest diameter in any direction.
+    equivalent_diameter_mm : that of a sphere of the same volume.
+    intensity_peak : for PET, the highest mean in a 1 mL sphere centred in the lesion.
+    intensity_unit : ``"HU"`` where the values are known to be; otherwise empty.
+    solid_core_volume_mm3, solid_core_diameter_mm : for a lung nodule, the volume above −300 HU and the
+        long axial diameter of its largest part; 0 if there is none.
+    part_count : the number of pieces that do not touch, even at a corner.
+    """
+
+    volume_mm3: float = 0.0
+    long_diameter_mm: float = 0.0
+    short_diameter_mm: float = 0.0
+    mean_diameter_mm: float = 0.0
+    largest_extent_mm: float = 0.0
+    equivalent_diameter_mm: float = 0.0
+    intensity_mean: float | None = None
+    intensity_median: float | None = None
+    intensity_min: float | None = None
+    intensity_max: float | None = None
+    intensity_sd: float | None = None
+    intensity_peak: float | None = None
+    intensity_unit: str = ""
+    solid_core_volume_mm3: float | None = None
+    solid_core_diameter_mm: float | None = None
+    voxel_count: int = 0
+    part_count: int = 0
+    centroid_ras: Point | None = None
+    long_caliper: Caliper | None = None
+    short_caliper: Caliper | None = None
+    extent_caliper: Caliper | None = None
+    solid_core_caliper: Caliper | None = None
+
+    def as_row(self) -> dict[str, float | int | str | None]:
+        """Scalar columns. Every lesion has the same ones, in the same order."""
+        names = (field.name for field in fields(self) if not field.name.endswith(("_ras", "_caliper")))
+        centroid = zip("ras", self.centroid_ras or (None,) * 3, strict=True)
+        return {
+            **{name: getattr(self, name) for name in names},
+            **{f"centroid_{axis}_mm": coordinate for axis, coordinate in centroid},
+        }
+
+
+def measure(volume: Volume, lesion: Lesion, *, modality: Modality | None = None) -> Measurements:
+    """Measure a lesion on the scan that it was drawn on.
+
+    Parameters
+    ----------
+    modality : ``"ct"`` if the values are HU, ``"pet"``, or ``"other"``.
+        By default, lung CT and PET are recognised by the values in and around the lesion.
+    """
+    if modality not in (None, *get_args(Modality)):
+        raise InputError(f"The modality must be 'ct', 'pet' or 'other', not {modality!r}.")
+    if not volume.grid.matches(lesion.grid):
+        raise InputError("The mask lies on another grid than the volume. Resample it onto the volume first.")
+    voxel_count = int(np.count_nonzero(lesion.mask))
+    if not voxel_count:
+        return Measurements()
+
+    box = _with_surroundings(lesion)
+    values, mask = volume.intensities(box), lesion.mask_in(box)
+    lesion_values = values[mask]
+    statistics = intensity_statistics(lesion_values)
+    inside, around = sample_of(lesion_values), sample_of(values[~mask])
+    in_lung = lies_in_lung(inside, around)
+    if modality is None and in_lung and not has_cone_beam_voxels(volume.grid):
+        modality = "ct"
+    elif modality is None and looks_like_pet(inside, around, volume.grid):
+        modality = "pet"
+
+    core_mm3 = core_diameter_mm = core_axis = None
+    if modality == "ct" and in_lung:
+        core = Lesion.from_mask(lesion.grid, mask & (values > SOLID_CORE_HU), box)
+        core_mm3 = core.volume_mm3
+        core_axis = _axial_axes(_largest_part(core)[0])[0] if core_mm3 else None
+        core_diameter_mm = core_axis.length_mm if core_axis else 0.0
+
+    part, part_count = _largest_part(lesion)
+    long_axis, short_axis = _axial_axes(part)
+    extent = long_axis if 1 in lesion.grid.shape else largest_extent(part.mask, part.grid.cropped(part.box))
+    # Interpolation between oblique voxels can bulge a little past the centres of their faces.
+    extent = max(extent, long_axis, key=lambda caliper: caliper.length_mm)
+    volume_mm3 = voxel_count * lesion.grid.voxel_volume_mm3
+    return Measurements(
+        volume_mm3=volume_mm3,
+        long_diameter_mm=long_axis.length_mm,
+        short_diameter_mm=short_axis.length_mm,
+        mean_diameter_mm=(long_axis.length_mm + short_axis.length_mm) / 2,
+        largest_extent_mm=extent.length_mm,
+        equivalent_diameter_mm=(6 * volume_mm3 / math.pi) ** (1 / 3),
+        intensity_mean=_unless_nan(statistics.mean),
+        intensity_median=_unless_nan(statistics.median),
+        intensity_min=_unless_nan(statistics.minimum),
+        intensity_max=_unless_nan(statistics.maximum),
+        intensity_sd=_unless_nan(statistics.standard_deviation),
+        intensity_peak=_unless_nan(intensity_peak(volume, lesion)) if modality == "pet" else None,
+        intensity_unit="HU" if modality == "ct" else "",
+        solid_core_volume_mm3=core_mm3,
+        solid_core_diameter_mm=core_diameter_mm,
+        voxel_count=voxel_count,
+        part_count=part_count,
+        centroid_ras=_centroid_ras(lesion),
+        long_caliper=long_axis,
+        short_caliper=short_axis,
+        extent_caliper=extent,
+        solid_core_caliper=core_axis,
+    )
+
+
+def _with_surroundings(lesion: Lesion) -> Box:
+    first, last = np.array([(side.start, side.stop - 1) for side in lesion.box]).T
+    return clipped_box(first - _SURROUNDINGS_VOXELS, last + _SURROUNDINGS_VOXELS, lesion.grid.shape)
+
+
+def _largest_part(lesion: Lesion) -> tuple[Lesion, int]:
+    labels, count = ndimage.label(lesion.mask, np.ones((3, 3, 3)))
+    if count == 1:
+        return lesion, 1
+    return Lesion.from_mask(
+        lesion.grid, labels == np.bincount(labels[lesion.mask]).argmax(), lesion.box
+    ), count
+
+
+def _axial_axes(lesion: Lesion) -> tuple[Caliper, Caliper]:
+    grid = lesion.grid.cropped(lesion.box)
+    if 1 in lesion.grid.shape:
+        # A single slice is measured in its own plane, whichever way that faces.
+        return in_plane_axes(*slices_along(lesion.grid.shape.index(1), lesion.mask, grid))
+    return in_plane_axes(*axial_slices(lesion.mask, grid))
+
+
+def _centroid_ras(lesion: Lesion) -> Point:
+    rows = lesion.mask.sum(axis=2, dtype=np.int32)
+    profiles = rows.sum(axis=1), rows.sum(axis=0), lesion.mask.sum(axis=(0, 1), dtype=np.int32)
+    index = [np.arange(profile.size) @ profile / profile.sum() for profile in profiles]
+    return tuple(lesion.grid.ras_from_index(box_start(lesion.box) + index).tolist())
+
+
+def _unless_nan(value: float) -> float | None:
+    return None if math.isnan(value) else value

@@ -1,0 +1,48 @@
+"""The PET peak: the highest mean in a sphere of 1 mL."""
+
+import math
+
+import numpy as np
+from scipy import fft
+
+from lesionlrt.geometry import Grid, clipped_box, quadratic_form
+from lesionlrt.lesion import Lesion
+from lesionlrt.volume import Volume
+
+PEAK_RADIUS_MM = (3 * 1000 / (4 * math.pi)) ** (1 / 3)
+_KERNEL_SAMPLES = 30
+
+
+def intensity_peak(volume: Volume, lesion: Lesion) -> float:
+    """The sphere is centred on a voxel of the lesion, and may reach outside it.
+
+    Voxels count by their share inside the sphere. What lies outside the image is left out.
+    """
+    kernel = _sphere_shares(volume.grid)
+    reach = np.array(kernel.shape) // 2
+    first, last = np.array([(side.start, side.stop - 1) for side in lesion.box]).T
+    box = clipped_box(first - reach, last + reach, volume.grid.shape)
+    values = volume.intensities(box)
+    measured = ~np.isnan(values)
+    centers = lesion.mask_in(box) & measured
+    if not centers.any():
+        return math.nan
+    shape = [fft.next_fast_len(int(size), real=True) for size in np.add(values.shape, 2 * reach)]
+    spectrum = fft.rfftn(kernel, shape)
+    aligned = tuple(slice(start, start + size) for start, size in zip(reach, values.shape, strict=True))
+
+    def sphere_sums(array: np.ndarray) -> np.ndarray:
+        return fft.irfftn(fft.rfftn(array, shape) * spectrum, shape)[aligned][centers]
+
+    return float((sphere_sums(np.nan_to_num(values)) / sphere_sums(measured.astype(np.float32))).max())
+
+
+def _sphere_shares(grid: Grid) -> np.ndarray:
+    """The share of each voxel that lies in a sphere about the middle one."""
+    radius_voxels = PEAK_RADIUS_MM * np.linalg.norm(np.linalg.inv(grid.steps_ras), axis=1)
+    sizes = 2 * np.ceil(radius_voxels - 0.5).astype(int) + 1
+    splits = np.ceil(_KERNEL_SAMPLES / sizes).astype(int)
+    steps = grid.steps_ras / splits
+    fine_shape = sizes * splits
+    inside = quadratic_form(tuple(fine_shape), (fine_shape - 1) / 2, steps.T @ steps) <= PEAK_RADIUS_MM**2
+    return inside.reshape(np.column_stack([sizes, splits]).ravel()).mean(axis=(1, 3, 5), dtype=np.float32)
