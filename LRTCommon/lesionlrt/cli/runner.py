@@ -1,0 +1,94 @@
+"""Maps a function over a table's rows, scan by scan, on all cores or on a Dask cluster."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeVar
+
+from tqdm import tqdm
+
+from lesionlrt.cli.pools import map_on_cluster, map_on_cores
+from lesionlrt.errors import SegmentationError
+from lesionlrt.files.cases import Case
+from lesionlrt.volume import Volume
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[T]):
+    """What a row gave: a `value`, or the one-line `error` that says why not."""
+
+    case: Case
+    value: T | None = None
+    error: str | None = None
+
+
+def map_cases(
+    function: Callable[[Volume, Case], T],
+    cases: Iterable[Case],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Iterator[Outcome[T]]:
+    """Yield one outcome for each case, in the order in which they finish.
+
+    Each scan is read once, in the process that runs its rows. A bad row, an unreadable scan or a
+    crashed process fails only the rows concerned.
+
+    Parameters
+    ----------
+    jobs : the number of processes; by default one for each core.
+    scheduler : the address of a Dask scheduler whose workers see the same paths.
+    progress : show a bar on standard error.
+    """
+    bad_rows: list[Outcome[T]] = []
+    scans: dict[tuple[str, str | None], list[Case]] = {}
+    for case in cases:
+        if case.problem:
+            bad_rows.append(Outcome(case, error=case.problem))
+        else:
+            scans.setdefault((os.path.realpath(case.image), case.series), []).append(case)
+    yield from bad_rows
+    if not scans:
+        return
+    task, groups = partial(_run_scan, function), list(scans.values())
+    finished = map_on_cluster(task, groups, scheduler) if scheduler else map_on_cores(task, groups, jobs)
+    # A log file gets a line now and then, a terminal a moving bar.
+    interval_s = 0.1 if os.isatty(2) else 10
+    with tqdm(
+        total=sum(map(len, groups)), unit="lesion", disable=not progress, mininterval=interval_s
+    ) as bar:
+        for group, outcomes in finished:
+            bar.update(len(group))
+            yield from outcomes or (Outcome(case, error=_CRASHED) for case in group)
+
+
+_CRASHED = "The process that ran this scan died. The file may be damaged, or too large for the memory."
+
+
+def _run_scan(function: Callable[[Volume, Case], T], cases: list[Case]) -> list[Outcome[T]]:
+    try:
+        volume = Volume.read(cases[0].image, series=cases[0].series)
+    except Exception as error:
+        return [Outcome(case, error=reason(error)) for case in cases]
+    return [_run_case(function, volume, case) for case in cases]
+
+
+def _run_case(function: Callable[[Volume, Case], T], volume: Volume, case: Case) -> Outcome[T]:
+    try:
+        return Outcome(case, function(volume, case))
+    except Exception as error:  # Whatever one row does, an unattended run goes on.
+        return Outcome(case, error=reason(error))
+
+
+def reason(error: Exception) -> str:
+    """An exception as one line."""
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Crop the scan, close other programs or run fewer jobs."
+    text = (
+        str(error) if isinstance(error, SegmentationError) else f"Unexpected {type(error).__name__}: {error}"
+    )
+    return " ".join(text.splitlines())

@@ -1,0 +1,112 @@
+"""Points from Slicer's .mrk.json and .fcsv files."""
+
+import csv
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from lesionlrt.checks import finite_point
+from lesionlrt.errors import InputError
+from lesionlrt.files.atomic import PathLike
+from lesionlrt.files.text import read_text, shown
+from lesionlrt.geometry import ras_from_lps
+
+_MM_PER_UNIT = {"um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}
+_SYSTEM_OF_OLD_CODE = {"0": "RAS", "1": "LPS"}
+_FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label"
+_FCSV_LABEL, _FCSV_STATUS, _FCSV_DEFINED = 11, 14, "2"
+
+
+@dataclass(frozen=True)
+class NamedPoint:
+    name: str
+    ras: tuple[float, ...]
+
+
+def read_markups(path: PathLike) -> list[NamedPoint]:
+    """A file's placed points in RAS millimetres, whichever system and unit it states."""
+    text = read_text(path)
+    try:
+        if str(path).lower().endswith(".json"):
+            points = _json_points(text)
+        elif str(path).lower().endswith(".fcsv"):
+            points = _fcsv_points(text)
+        else:
+            raise InputError("Its name must end in .mrk.json or .fcsv.")
+    except InputError as error:
+        raise InputError(f"Cannot use the markups in {path}. {error}") from None
+    if not points:
+        raise InputError(f"{path} holds no placed point. Place one in a point list, and save it again.")
+    return [NamedPoint(point.name or f"Point {n}", point.ras) for n, point in enumerate(points, 1)]
+
+
+def _point(label: str, position: Any, system: str, mm_per_unit: float = 1.0) -> NamedPoint:
+    point_mm = finite_point(position, f"The position of {shown(label)}") * mm_per_unit
+    system = system.strip().upper()
+    system = _SYSTEM_OF_OLD_CODE.get(system, system)
+    if system not in ("RAS", "LPS"):
+        raise InputError(f"Its coordinate system is {shown(system)}, but must be RAS or LPS.")
+    ras = point_mm if system == "RAS" else ras_from_lps(point_mm)
+    return NamedPoint(label.strip(), tuple(ras.tolist()))
+
+
+def _json_points(text: str) -> list[NamedPoint]:
+    try:
+        markups = json.loads(text)["markups"]
+        # The points of a ruler or a curve lie on a lesion's edge, so they are no clicks.
+        point_lists = [markup for markup in markups if markup.get("type", "Fiducial") == "Fiducial"]
+        return [
+            _point(
+                str(point.get("label") or ""),
+                point["position"],
+                markup.get("coordinateSystem", "LPS"),
+                _mm_per_unit(markup.get("coordinateUnits") or "mm"),
+            )
+            for markup in point_lists
+            for point in markup.get("controlPoints", ())
+            if point.get("positionStatus", "defined") == "defined"
+        ]
+    except InputError:
+        raise
+    except json.JSONDecodeError as error:
+        raise InputError(f"Line {error.lineno} is not valid JSON. Save it again from Slicer.") from None
+    except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
+        raise InputError("It is not laid out as a markups file. Save it again from Slicer.") from None
+
+
+def _mm_per_unit(unit: str | list[str]) -> float:
+    code = unit[0] if isinstance(unit, list) else unit
+    if code not in _MM_PER_UNIT:
+        raise InputError(f"Its unit is {shown(code)}, but must be one of {', '.join(_MM_PER_UNIT)}.")
+    return _MM_PER_UNIT[code]
+
+
+def _fcsv_points(text: str) -> list[NamedPoint]:
+    # Slicer's default moved from RAS to LPS, so a file that states neither could be either.
+    system = re.search(r"^\W*#\s*CoordinateSystem\s*=\s*(\w*)", text, re.IGNORECASE | re.MULTILINE)
+    if not system:
+        raise InputError('It states no coordinate system. Add the line "# CoordinateSystem = RAS", or LPS.')
+    points = []
+    reader = csv.reader(text.split("\n"), skipinitialspace=True)
+    try:
+        for cells in reader:
+            if not "".join(cells).strip() or cells[0].lstrip().startswith("#"):
+                continue
+            cells = [cell.strip() for cell in cells]
+            status = cells[_FCSV_STATUS] if len(cells) > _FCSV_STATUS else ""
+            flags = cells[_FCSV_LABEL - 3 : _FCSV_LABEL]
+            # Shifted flags betray decimal commas, which would otherwise read as other coordinates.
+            if (
+                len(cells) <= _FCSV_LABEL
+                or not set(flags) <= {"0", "1", ""}
+                or not re.fullmatch("[0-3]?", status)
+            ):
+                raise csv.Error
+            if status in ("", _FCSV_DEFINED):
+                points.append(_point(cells[_FCSV_LABEL], cells[1:4], system[1]))
+    except csv.Error:
+        raise InputError(
+            f"Line {reader.line_num} does not have the columns {_FCSV_COLUMNS}. Save it again from Slicer."
+        ) from None
+    return points

@@ -1,0 +1,112 @@
+"""Masks in files: written on the whole source grid, and read back onto any grid."""
+
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from lesionlrt.errors import InputError, OutputError
+from lesionlrt.files.atomic import PathLike
+from lesionlrt.files.images import image_ending, read_image, write_image
+from lesionlrt.files.segment_header import segment_header, segment_layers
+from lesionlrt.geometry import Grid, box_of, box_shape, clipped_box
+from lesionlrt.lesion import Lesion
+
+_STAMP_PREFIX = "LesionLRT 1 "
+# ITK stores this key in NIfTI's description, and as it is in the other formats.
+_STAMP_KEY = "ITK_FileNotes"
+
+
+def write_mask(
+    path: PathLike,
+    lesions: Lesion | Sequence[Lesion],
+    *,
+    names: Sequence[str] | None = None,
+    colors: Sequence[Sequence[float]] | None = None,
+) -> None:
+    """Write lesions of one scan as labels 1, 2, ... in the format that the path's ending names.
+
+    A .seg.nrrd also keeps each lesion's name, colour and provenance, and lets lesions overlap. In the
+    other formats a shared voxel goes to the earlier lesion.
+    """
+    lesions = [lesions] if isinstance(lesions, Lesion) else list(lesions)
+    if not lesions or not all(lesion.grid.matches(lesions[0].grid) for lesion in lesions):
+        raise OutputError("A mask file holds one or more lesions of one scan. Write each scan's apart.")
+    grid = lesions[0].grid
+    is_segmentation = image_ending(path, grid) == ".seg.nrrd"
+    layers = segment_layers(lesions) if is_segmentation else [0] * len(lesions)
+    labels = np.zeros((*grid.shape, max(layers) + 1), np.min_scalar_type(len(lesions)))
+    for n in reversed(range(len(lesions))):
+        labels[..., layers[n]][lesions[n].box][lesions[n].mask] = n + 1
+    header = segment_header(lesions, layers, names, colors) if is_segmentation else {}
+    header[_STAMP_KEY] = _stamp(labels, header)
+    write_image(path, labels if max(layers) else labels[..., 0], grid, header)
+
+
+def is_replaceable(path: PathLike) -> bool:
+    """Whether nothing is lost by writing there: no file, or a mask just as `write_mask` left it."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return True
+    try:
+        labels, _, header = read_image(path, layers=True)
+    except InputError:
+        return False
+    return header.get(_STAMP_KEY) == _stamp(labels, header)
+
+
+def _stamp(labels: np.ndarray, header: dict[str, str]) -> str:
+    """A digest of what an editor could change: the voxels, and the segments' names and colours."""
+    box = box_of(labels)
+    described = sorted(item for item in header.items() if re.fullmatch(r"Segment\d+_(Name|Color)", item[0]))
+    digest = hashlib.sha256(repr((labels.shape, box, described)).encode() + labels[box].tobytes())
+    return _STAMP_PREFIX + digest.hexdigest()[:32]
+
+
+def read_mask(
+    path: PathLike, grid: Grid | None = None, *, label: int | None = None, near_ras: ArrayLike | None = None
+) -> Lesion:
+    """One lesion of a mask file, on `grid` if given, else on the file's own.
+
+    Of several labels or segments, `label` picks one, or else `near_ras` picks the nearest. With
+    neither, all of them together are the lesion.
+    """
+    labels, own_grid, _ = read_image(path, layers=True)
+    box = box_of(labels)[:3]
+    used = labels[box]
+    if used.dtype.kind == "f" and (used != np.rint(used)).any():
+        raise InputError(f"{path} holds fractions, so it is not a mask. Threshold it first.")
+    if label is not None:
+        mask = (used == label).any(axis=-1)
+        if not label or not mask.any():
+            raise InputError(f"{path} has no label {label}. Check the label's number.")
+    elif near_ras is not None and used.size:
+        distance_mm2 = own_grid.cropped(box).squared_distance_mm2(near_ras)[..., None]
+        nearest = np.unravel_index(np.where(used != 0, distance_mm2, np.inf).argmin(), used.shape)
+        mask = used[..., nearest[-1]] == used[nearest]
+    else:
+        mask = used.any(axis=-1)
+    lesion = Lesion.from_mask(own_grid, mask, box)
+    return lesion if grid is None else _resampled(lesion, grid)
+
+
+def _resampled(lesion: Lesion, grid: Grid) -> Lesion:
+    """The voxels of `grid` whose centres lie in the lesion."""
+    if lesion.grid.matches(grid) or not lesion.mask.size:
+        return Lesion.from_mask(grid, lesion.mask, lesion.box)
+    source = lesion.grid.cropped(lesion.box)
+    corners = np.stack(np.meshgrid(*((-0.5, size - 0.5) for size in source.shape)), axis=-1).reshape(-1, 3)
+    index = grid.index_from_ras(source.ras_from_index(corners))
+    box = clipped_box(index.min(axis=0), index.max(axis=0), grid.shape)
+    mask = np.zeros(box_shape(box), np.uint8)
+    if mask.size:
+        moved = sitk.Resample(
+            source.to_sitk(lesion.mask.view(np.uint8)),
+            grid.cropped(box).to_sitk(mask),
+            interpolator=sitk.sitkNearestNeighbor,
+        )
+        mask = sitk.GetArrayFromImage(moved)
+    return Lesion.from_mask(grid, mask, box)
