@@ -1,0 +1,49 @@
+"""From the rows of a case table to labelled cases, for the command line and the panel alike."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lesionlrt.files.cases import Case
+from lesionlrt.study.cases import DEFAULT_K_VALUES, LabelledCase, labelled_case
+from lesionlrt.study.threshold import Weights
+from lesionlrt.volume import Volume
+from lesionlrt.walk import random_walk, suggest_spheres
+
+# What R, pandas and databases write for "no value". "None" and "-" can be the names of classes.
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
+
+
+def labelled_rows(rows: Iterable[Case]) -> list[Case]:
+    """The rows that have a class. Lesions in one scan belong to one patient, even if none is named."""
+    rows = list(rows)
+    named = {_scan(row): row.patient for row in rows if row.patient.casefold() not in _MISSING}
+    return [
+        replace(row, patient=named.get(_scan(row), _scan(row))) if row.patient.casefold() in _MISSING else row
+        for row in rows
+        if row.label.casefold() not in _MISSING
+    ]
+
+
+def _scan(row: Case) -> str:
+    return f"{row.image} {row.series or ''}"
+
+
+def case_from_row(
+    volume: Volume,
+    row: Case,
+    *,
+    weights: Weights = "adaptive",
+    beta: float | None = None,
+    k_values: Sequence[float] = DEFAULT_K_VALUES,
+    progress: Callable[[float], None] | None = None,
+) -> LabelledCase:
+    """Solve a row's walk once. A row without radii gets suggested ones, and a row's own beta comes first."""
+    center, inner_mm, outer_mm = np.array(row.point_ras), row.inner_mm, row.outer_mm
+    if inner_mm is None or outer_mm is None:
+        spheres = suggest_spheres(volume, center)
+        center, inner_mm, outer_mm = spheres.center_ras, spheres.inner_radius_mm, spheres.outer_radius_mm
+    beta = row.options.get("beta", beta)
+    walk = random_walk(volume, center, inner_mm, outer_mm, weights=weights, beta=beta, progress=progress)
+    return labelled_case(volume, walk, name=row.name, label=row.label, patient=row.patient, k_values=k_values)
