@@ -8,31 +8,34 @@ from typing import Generic, TypeVar
 
 from tqdm import tqdm
 
+from lesionlrt.cli.messages import reason
 from lesionlrt.cli.pools import map_on_cluster, map_on_cores
-from lesionlrt.errors import SegmentationError
 from lesionlrt.files.cases import Case
 from lesionlrt.volume import Volume
 
 T = TypeVar("T")
+C = TypeVar("C", bound=Case)
+
+_CRASHED = "The process that ran this scan died. The file may be damaged, or too large for the memory."
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[T]):
+class Outcome(Generic[C, T]):
     """What a row gave: a `value`, or the one-line `error` that says why not."""
 
-    case: Case
+    case: C
     value: T | None = None
     error: str | None = None
 
 
 def map_cases(
-    function: Callable[[Volume, Case], T],
-    cases: Iterable[Case],
+    function: Callable[[Volume, C], T],
+    cases: Iterable[C],
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
-) -> Iterator[Outcome[T]]:
+) -> Iterator[Outcome[C, T]]:
     """Yield one outcome for each case, in the order in which they finish.
 
     Each scan is read once, in the process that runs its rows. A bad row, an unreadable scan or a
@@ -44,8 +47,8 @@ def map_cases(
     scheduler : the address of a Dask scheduler whose workers see the same paths.
     progress : show a bar on standard error.
     """
-    bad_rows: list[Outcome[T]] = []
-    scans: dict[tuple[str, str | None], list[Case]] = {}
+    bad_rows: list[Outcome[C, T]] = []
+    scans: dict[tuple[str, str | None], list[C]] = {}
     for case in cases:
         if case.problem:
             bad_rows.append(Outcome(case, error=case.problem))
@@ -66,10 +69,7 @@ def map_cases(
             yield from outcomes or (Outcome(case, error=_CRASHED) for case in group)
 
 
-_CRASHED = "The process that ran this scan died. The file may be damaged, or too large for the memory."
-
-
-def _run_scan(function: Callable[[Volume, Case], T], cases: list[Case]) -> list[Outcome[T]]:
+def _run_scan(function: Callable[[Volume, C], T], cases: list[C]) -> list[Outcome[C, T]]:
     try:
         volume = Volume.read(cases[0].image, series=cases[0].series)
     except Exception as error:
@@ -77,18 +77,8 @@ def _run_scan(function: Callable[[Volume, Case], T], cases: list[Case]) -> list[
     return [_run_case(function, volume, case) for case in cases]
 
 
-def _run_case(function: Callable[[Volume, Case], T], volume: Volume, case: Case) -> Outcome[T]:
+def _run_case(function: Callable[[Volume, C], T], volume: Volume, case: C) -> Outcome[C, T]:
     try:
         return Outcome(case, function(volume, case))
     except Exception as error:  # Whatever one row does, an unattended run goes on.
         return Outcome(case, error=reason(error))
-
-
-def reason(error: Exception) -> str:
-    """An exception as one line."""
-    if isinstance(error, MemoryError):
-        return "There is not enough memory. Crop the scan, close other programs or run fewer jobs."
-    text = (
-        str(error) if isinstance(error, SegmentationError) else f"Unexpected {type(error).__name__}: {error}"
-    )
-    return " ".join(text.splitlines())

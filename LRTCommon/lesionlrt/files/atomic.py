@@ -14,7 +14,8 @@ PARTIAL_PREFIX = ".lesionlrt-partial-"
 
 
 @contextmanager
-def _reported(path: PathLike) -> Iterator[None]:
+def writing(path: PathLike) -> Iterator[None]:
+    """Turn the system's errors into a refusal that names the file."""
     try:
         yield
     except OSError as error:
@@ -26,7 +27,7 @@ def _reported(path: PathLike) -> Iterator[None]:
 
 def make_folder(folder: PathLike) -> Path:
     """Create a folder and its parents, and check that files can be written in it."""
-    with _reported(folder):
+    with writing(folder):
         if os.path.isfile(folder):
             raise OutputError(f"{folder} is a file, not a folder. Choose another place.")
         Path(folder).mkdir(parents=True, exist_ok=True)
@@ -48,7 +49,7 @@ def replacing(path: PathLike, ending: str | None = None) -> Iterator[Path]:
     The temporary name ends like `path`, or in `ending`, for writers that pick a format by it.
     Missing folders are created.
     """
-    with _reported(path):
+    with writing(path):
         target = Path(os.path.realpath(path))
         if target.exists() and not target.is_file():
             raise OutputError(f"{path} is a folder or a device. Give the name of a file.")

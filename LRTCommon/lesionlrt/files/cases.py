@@ -131,7 +131,9 @@ def _cases(table: Table, folder: Path) -> Iterator[Case]:
 def _completed(case: Case, row: dict[str, str], folder: Path, marks: set[str]) -> list[Case]:
     if "image" not in row:
         raise InputError("The image cell is empty. Give the scan's path.")
-    numbers = {column: parse_number(row[column], column, marks) for column in _NUMBERS if column in row}
+    numbers = {
+        column: parse_number(row[column], f"Column {column}", marks) for column in _NUMBERS if column in row
+    }
     if ("inner_mm" in numbers) != ("outer_mm" in numbers):
         raise InputError("Give both inner_mm and outer_mm for a random walk, or neither for a click.")
     if not numbers.get("reference_label", 0.0).is_integer():

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from lesionlrt.errors import InputError
 from lesionlrt.files.text import shown
@@ -28,17 +28,17 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     return marks
 
 
-def parse_number(cell: str, column: str, marks: set[str]) -> float:
+def parse_number(cell: str, name: str, marks: Collection[str] = ()) -> float:
     """A cell's finite value. `marks` are its table's `decimal_marks`."""
     text = _tidied(cell)
     if (unsure := _DECIMAL_OR_GROUPED.fullmatch(text)) and marks and unsure["mark"] not in marks:
         raise InputError(
-            f"Column {column} holds {shown(cell)}, which may be a decimal or thousands, as other cells "
+            f"{name} holds {shown(cell)}, which may be a decimal or thousands, as other cells "
             f"use {''.join(marks)!r} for decimals. Use one decimal mark and no thousands separator."
         )
     if grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped["group"], "")
     text = text.replace(",", ".")
     if not _PLAIN.fullmatch(text) or not math.isfinite(float(text)):
-        raise InputError(f"Column {column} must hold a finite number, not {shown(cell)}.")
+        raise InputError(f"{name} must be a finite number, not {shown(cell)}.")
     return float(text)

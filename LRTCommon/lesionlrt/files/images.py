@@ -1,35 +1,91 @@
-"""Reading and writing images."""
+"""Reading and writing images, through SimpleITK."""
 
+import math
 import os
+import re
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from lesionlrt.errors import InputError, OutputError
+from lesionlrt.files import nifti
 from lesionlrt.files.atomic import PathLike, replacing
+from lesionlrt.files.text import reading
+from lesionlrt.files.voxels import array_of, damaged, require_readable_size
 from lesionlrt.geometry import Grid
 from lesionlrt.volume import Volume, require_scalar_image
 
 ENDINGS = (".seg.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
 
+# Results may be written into a DICOM folder, and must not count as changes to the scan.
+_NEVER_DICOM = (*ENDINGS, ".csv", ".fcsv", ".html", ".json", ".png", ".jpg", ".txt")
+MAX_FOLDER_FILES = 50_000
+
 
 def read_volume(path: PathLike, *, series: str | None = None) -> Volume:
+    """Read an image file, a DICOM file or a DICOM folder; `series` picks one of a folder's series."""
+    with reading(path):
+        if os.path.isdir(path) or _reader_name(path) == "GDCMImageIO":
+            from lesionlrt.files.dicom import read_series
+
+            return read_series(scan_files(path), series)
     voxels, grid, _ = read_image(path)
     return Volume(voxels, grid.ijk_to_ras)
 
 
+def scan_files(path: PathLike) -> list[Path]:
+    """The files that a scan's voxels may come from."""
+    path = Path(path)
+    if path.is_dir():
+        files: list[Path] = []
+        for folder, subfolders, names in os.walk(path):
+            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+            files += (
+                Path(folder, name)
+                for name in names
+                if name[0] != "." and not name.lower().endswith(_NEVER_DICOM)
+            )
+            if len(files) > MAX_FOLDER_FILES:
+                raise InputError(f"The folder holds over {MAX_FOLDER_FILES:,} files. Give one scan's folder.")
+        return sorted(file for file in files if file.is_file())
+    if path.suffix.lower() in (".nhdr", ".mhd") and path.is_file():
+        with path.open("rb") as header:
+            named = re.search(
+                rb"^(?:data ?file:|ElementDataFile *=) *(.+?)\s*$", header.read(2**20), re.MULTILINE
+            )
+        return [path, path.parent / os.fsdecode(named[1])] if named else [path]
+    return [path]
+
+
+def _reader_name(path: PathLike) -> str:
+    with reading(path), open(path, "rb") as file:
+        if not file.read(1):
+            raise InputError(f"The file {path} is empty. Copy or export it again.")
+    return sitk.ImageFileReader.GetImageIOFromFileName(os.fspath(path))
+
+
 def read_image(path: PathLike, *, layers: bool = False) -> tuple[np.ndarray, Grid, dict[str, str]]:
     """A file's voxels, grid and header fields. With `layers`, the voxels have a fourth axis for them."""
-    if not os.path.exists(path):
-        raise InputError(f"The file {path} does not exist. Check the path.")
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(os.fspath(path))
+    reader.SetImageIO(_reader_name(path))
+    if not reader.GetImageIO():
+        raise InputError(f"{path} is not a readable image. Use NRRD, NIfTI, MetaImage or a DICOM folder.")
     try:
-        image = sitk.ReadImage(os.fspath(path))
-    except RuntimeError as error:
-        raise InputError(f"Cannot read {path} as an image. Export it again.") from error
-    require_scalar_image(image.GetDimension(), 1 if layers else image.GetNumberOfComponentsPerPixel())
-    grid = Grid.from_sitk(image)
-    voxels = sitk.GetArrayFromImage(image).reshape((*grid.shape, -1) if layers else grid.shape)
-    return voxels, grid, {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+        reader.ReadImageInformation()
+        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+        components = reader.GetNumberOfComponents()
+        require_scalar_image(reader.GetDimension(), 1 if layers and "Segment0_ID" in header else components)
+        require_readable_size(math.prod(reader.GetSize()) * components)
+        grid = Grid.from_sitk(reader)
+        if reader.GetImageIO() == "NiftiImageIO":
+            voxels = nifti.read_voxels(path, header, grid)
+        else:
+            voxels = array_of(reader.Execute())
+    except (RuntimeError, MemoryError) as error:
+        raise (nifti.sheared_error(path) if "orthonormal" in str(error) else damaged(path, error)) from error
+    return voxels.reshape((*grid.shape, components) if layers else grid.shape), grid, header
 
 
 def image_ending(path: PathLike, grid: Grid | None = None) -> str:
@@ -37,12 +93,24 @@ def image_ending(path: PathLike, grid: Grid | None = None) -> str:
     ending = next((ending for ending in ENDINGS if os.fspath(path).lower().endswith(ending)), None)
     if ending is None:
         raise OutputError(f"Cannot tell the format of {path}. End its name in one of {', '.join(ENDINGS)}.")
+    if grid and ending.startswith(".nii") and nifti.is_sheared(grid):
+        raise OutputError(
+            "The scan's grid is sheared (gantry tilt), and NIfTI readers would misplace it. "
+            "Write .seg.nrrd or .nrrd."
+        )
     return ending
 
 
 def write_image(path: PathLike, voxels: np.ndarray, grid: Grid, header: dict[str, str] | None = None) -> None:
-    image = grid.to_sitk(voxels)
+    """Write voxels of the grid's shape, or with a fourth axis for layers."""
+    if voxels.ndim == 4:
+        image = sitk.Compose([grid.to_sitk(layer) for layer in np.moveaxis(voxels, -1, 0)])
+    else:
+        image = grid.to_sitk(voxels)
     for key, value in (header or {}).items():
         image.SetMetaData(key, value)
     with replacing(path, image_ending(path, grid)) as partial:
-        sitk.WriteImage(image, os.fspath(partial), useCompression=True)
+        try:
+            sitk.WriteImage(image, os.fspath(partial), useCompression=True)
+        except RuntimeError as error:
+            raise OSError("the disk is full or failing") from error

@@ -76,6 +76,12 @@ def key_image(
     return np.array(sheet)
 
 
+def stacked(images: Sequence[np.ndarray]) -> np.ndarray:
+    """Key images one above the other."""
+    gap = np.full_like(images[0][:_GAP_PIXELS], 255)
+    return np.vstack([part for image in images for part in (gap, image)][1:])
+
+
 def png_bytes(rgb: np.ndarray) -> bytes:
     encoded = io.BytesIO()
     Image.fromarray(rgb).save(encoded, "PNG", compress_level=3)

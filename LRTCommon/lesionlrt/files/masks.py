@@ -27,11 +27,12 @@ def write_mask(
     *,
     names: Sequence[str] | None = None,
     colors: Sequence[Sequence[float]] | None = None,
+    owner: str = "",
 ) -> None:
     """Write lesions of one scan as labels 1, 2, ... in the format that the path's ending names.
 
     A .seg.nrrd also keeps each lesion's name, colour and provenance, and lets lesions overlap. In the
-    other formats a shared voxel goes to the earlier lesion.
+    other formats a shared voxel goes to the earlier lesion. For `owner`, see `is_replaceable`.
     """
     lesions = [lesions] if isinstance(lesions, Lesion) else list(lesions)
     if not lesions or not all(lesion.grid.matches(lesions[0].grid) for lesion in lesions):
@@ -43,26 +44,26 @@ def write_mask(
     for n in reversed(range(len(lesions))):
         labels[..., layers[n]][lesions[n].box][lesions[n].mask] = n + 1
     header = segment_header(lesions, layers, names, colors) if is_segmentation else {}
-    header[_STAMP_KEY] = _stamp(labels, header)
+    header[_STAMP_KEY] = _stamp(labels, header, owner)
     write_image(path, labels if max(layers) else labels[..., 0], grid, header)
 
 
-def is_replaceable(path: PathLike) -> bool:
-    """Whether nothing is lost by writing there: no file, or a mask just as `write_mask` left it."""
+def is_replaceable(path: PathLike, owner: str = "") -> bool:
+    """Whether nothing is lost by writing there: no file, or a mask just as this owner wrote it."""
     if not os.path.isfile(path) or not os.path.getsize(path):
         return True
     try:
         labels, _, header = read_image(path, layers=True)
     except InputError:
         return False
-    return header.get(_STAMP_KEY) == _stamp(labels, header)
+    return header.get(_STAMP_KEY) == _stamp(labels, header, owner)
 
 
-def _stamp(labels: np.ndarray, header: dict[str, str]) -> str:
+def _stamp(labels: np.ndarray, header: dict[str, str], owner: str) -> str:
     """A digest of what an editor could change: the voxels, and the segments' names and colours."""
     box = box_of(labels)
     described = sorted(item for item in header.items() if re.fullmatch(r"Segment\d+_(Name|Color)", item[0]))
-    digest = hashlib.sha256(repr((labels.shape, box, described)).encode() + labels[box].tobytes())
+    digest = hashlib.sha256(repr((owner, labels.shape, box, described)).encode() + labels[box].tobytes())
     return _STAMP_PREFIX + digest.hexdigest()[:32]
 
 

@@ -5,11 +5,12 @@ import io
 import math
 import numbers
 import re
+import tempfile
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import IO, Any
 
-from lesionlrt.files.atomic import PathLike, write_text
+from lesionlrt.files.atomic import PathLike, replacing
 
 Row = Mapping[str, Any]
 
@@ -32,20 +33,30 @@ def cell_text(value: Any) -> str:
 
 def csv_text(rows: Iterable[Row], columns: Sequence[str] | None = None, *, delimiter: str = ",") -> str:
     """A header and a line a row. Without `columns`, every key is a column, in order of appearance."""
-    if columns is None:
-        rows = list(rows)
-        columns = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
-    writer = csv.writer(text, delimiter=delimiter)
-    writer.writerow(map(cell_text, columns))
-    writer.writerows([cell_text(row.get(column)) for column in columns] for row in rows)
+    _write_rows(text, rows, columns, delimiter)
     return text.getvalue()
 
 
 def write_csv(path: PathLike, rows: Iterable[Row], columns: Sequence[str] | None = None) -> None:
-    text = csv_text(rows, columns)
-    # Excel garbles accents without a byte-order mark; plain ASCII is spared one, for simple readers.
-    write_text(path, text if text.isascii() else "\ufeff" + text)
+    """Write `csv_text` as UTF-8. Given `columns`, only one row at a time is in memory."""
+    with replacing(path) as partial, tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as draft:
+        _write_rows(draft, rows, columns, ",")
+        draft.seek(0)
+        # Excel garbles accents without a byte-order mark; plain ASCII is spared one, for simple readers.
+        encoding = "ascii" if all(line.isascii() for line in draft) else "utf-8-sig"
+        draft.seek(0)
+        with partial.open("w", encoding=encoding, newline="") as file:
+            file.writelines(draft)
+
+
+def _write_rows(file: IO[str], rows: Iterable[Row], columns: Sequence[str] | None, delimiter: str) -> None:
+    if columns is None:
+        rows = list(rows)
+        columns = list(dict.fromkeys(key for row in rows for key in row))
+    writer = csv.writer(file, delimiter=delimiter)
+    writer.writerow(map(cell_text, columns))
+    writer.writerows([cell_text(row.get(column)) for column in columns] for row in rows)
 
 
 def safe_file_stem(name: str) -> str:
