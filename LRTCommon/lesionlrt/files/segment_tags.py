@@ -1,0 +1,117 @@
+"""What a segment remembers about its lesion, in Slicer's scenes and in .seg.nrrd files."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lesionlrt import __version__
+from lesionlrt.geometry import Grid, box_start
+from lesionlrt.lesion import Lesion
+
+RECORD_TAG = "LesionLRT"
+RECORD_FORMAT = 1
+TERMINOLOGY_TAG = "TerminologyEntry"
+# Of the types in Slicer's default list, "Mass" says the least about what a lesion is.
+TERMINOLOGY = (
+    "Segmentation category and type - 3D Slicer General Anatomy list"
+    "~SCT^49755003^Morphologically Altered Structure~SCT^4147007^Mass~^^"
+    "~Anatomic codes - DICOM master list~^^~^^"
+)
+SEGMENT_COLORS = (
+    (1.0, 0.6, 0.1),
+    (0.3, 0.8, 0.4),
+    (0.9, 0.35, 0.7),
+    (0.95, 0.9, 0.25),
+    (0.6, 0.5, 1.0),
+    (0.95, 0.3, 0.25),
+    (0.25, 0.85, 0.8),
+    (0.75, 0.6, 0.45),
+)
+
+
+def fingerprint(tight_mask: np.ndarray) -> str:
+    """A digest of a cropped mask's shape. A segment that no longer has its record's was edited."""
+    content = repr(tight_mask.shape).encode() + np.packbits(tight_mask).tobytes()
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """Positions are in the scan's own RAS, before any parent transform.
+
+    Attributes
+    ----------
+    parameters : what the method used, the values that it chose included.
+    inputs : what was asked for in Slicer, where a k of None stays None.
+    scan_shape, scan_ijk_to_ras : the scan's grid when the lesion was outlined.
+    uid : names the lesion within a scene; `earlier_uid` names its earlier self.
+    source : the markups node and control point that it came from, if any.
+    """
+
+    method: str
+    version: str = __version__
+    parameters: dict[str, Any]
+    quality: str
+    warnings: list[str]
+    fingerprint: str
+    centroid_ras: list[float]
+    scan_shape: list[int]
+    scan_ijk_to_ras: list[list[float]]
+    inputs: dict[str, Any] = field(default_factory=dict)
+    uid: str = ""
+    earlier_uid: str = ""
+    source: str = ""
+    note: str = ""
+
+    @classmethod
+    def of(cls, lesion: Lesion) -> Record:
+        return cls(
+            method=lesion.method,
+            parameters=dict(lesion.parameters),
+            quality=lesion.quality,
+            warnings=list(lesion.warnings),
+            fingerprint=fingerprint(lesion.mask),
+            centroid_ras=_centroid_ras(lesion),
+            scan_shape=list(lesion.grid.shape),
+            scan_ijk_to_ras=lesion.grid.ijk_to_ras.tolist(),
+        )
+
+    @classmethod
+    def parse(cls, text: str) -> Record | None:
+        """None for a damaged record or one of another format, whose segment is then left alone."""
+        try:
+            fields = json.loads(text)
+            if fields.pop("format") != RECORD_FORMAT:
+                return None
+            record = cls(**fields)
+            _ = record.scan_grid, np.array(record.centroid_ras, float).reshape(3)
+            texts = [record.method, record.version, record.quality, record.uid, record.note, *record.warnings]
+            _ = "".join(texts), {**record.parameters, **record.inputs}
+        except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
+            return None
+        return record if len(record.scan_shape) == 3 else None
+
+    @property
+    def scan_grid(self) -> Grid:
+        return Grid(tuple(self.scan_shape), np.array(self.scan_ijk_to_ras))
+
+    def text(self) -> str:
+        # Slicer splits a segment's tags at "|".
+        compact = json.dumps({"format": RECORD_FORMAT, **asdict(self)}, separators=(",", ":"))
+        return compact.replace("|", "\\u007c")
+
+
+def segment_tags(lesion: Lesion) -> dict[str, str]:
+    return {RECORD_TAG: Record.of(lesion).text(), TERMINOLOGY_TAG: TERMINOLOGY}
+
+
+def _centroid_ras(lesion: Lesion) -> list[float]:
+    count = max(np.count_nonzero(lesion.mask), 1)
+    profiles = (np.count_nonzero(lesion.mask, axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+    index = [np.arange(profile.size) @ profile / count for profile in profiles]
+    return lesion.grid.ras_from_index(box_start(lesion.box) + index).tolist()
