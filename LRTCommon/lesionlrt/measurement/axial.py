@@ -38,8 +38,8 @@ def _resampled(mask: np.ndarray, grid: Grid) -> tuple[np.ndarray, Grid]:
     margin_mm = np.abs(grid.steps_ras).sum(axis=1)[::-1] / 2
     low, high = ends_sar.min(axis=0) - margin_mm, ends_sar.max(axis=0) + margin_mm
     step_mm = np.maximum(grid.spacing_mm.min() / 2, (high - low) / _MAX_SAMPLES)
-    # One sample falls on a voxel's centre, so that not even a single voxel is lost.
-    anchor = ends_sar[np.linalg.norm(ends_sar - (low + high) / 2, axis=1).argmin()]
+    # One sample falls on the lowest voxel's centre, so that not even a single voxel is lost.
+    anchor = ends_sar[np.lexsort((ends_sar - low).round(4).T[::-1])[0]]
     origin = anchor - np.floor((anchor - low) / step_mm) * step_mm
 
     ijk_to_ras = np.diag([*step_mm[::-1], 1.0])

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull
+from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.distance import cdist
 
 from lesionlrt.geometry import Grid
 
-# Below this many points, comparing all pairs is quicker than finding their hull first.
-_MAX_POINTS_WITHOUT_HULL = 150
+# Up to this many points are compared pair by pair.
+_BLOCK = 150
 _BOUNDING_DIRECTIONS = 24
 _SHORT_AXIS_LINES = 64
 _TIE_MM = 1e-4
@@ -100,15 +100,29 @@ def _slices_that_may_be_longest(points: np.ndarray, starts: np.ndarray, steps: n
 
 def _farthest_pairs(points: np.ndarray) -> np.ndarray:
     """Every pair that ties for the largest distance, in both orders: (pairs, 2, dimensions)."""
-    center = (points.max(axis=0) + points.min(axis=0)) / 2
-    radii = np.linalg.norm(points - center, axis=1)
-    known_mm = np.linalg.norm(points - points[radii.argmax()], axis=1).max()
-    points = points[radii + radii.max() >= known_mm - _TIE_MM]
-    if len(points) > _MAX_POINTS_WITHOUT_HULL:
+    known_mm = cdist(points[[cdist(points[:1], points).argmax()]], points).max()
+    points = _may_reach(points, points, known_mm)
+    blocks = [points]
+    if len(points) > _BLOCK:
         # Joggling lets Qhull take points that all lie in one plane.
         points = points[ConvexHull(points, qhull_options="QJ").vertices]
-    squared = cdist(points, points, "sqeuclidean")
-    return points[np.argwhere(squared >= (np.sqrt(squared.max()) - _TIE_MM) ** 2)]
+        # A tree's order puts neighbours together, and few points can be the farthest from a small patch.
+        blocks = np.array_split(points[KDTree(points).indices], len(points) // _BLOCK + 1)
+    pairs = []
+    for block in blocks:
+        far = _may_reach(points, block, known_mm)
+        distances = cdist(block, far)
+        known_mm = distances.max(initial=known_mm)
+        here, there = np.nonzero(distances >= known_mm - _TIE_MM)
+        pairs.append(np.stack([block[here], far[there]], axis=1))
+    ends = np.concatenate(pairs)
+    return ends[np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) >= known_mm - _TIE_MM]
+
+
+def _may_reach(points: np.ndarray, targets: np.ndarray, distance_mm: float) -> np.ndarray:
+    """The points that can lie as far as `distance_mm` from one of the targets."""
+    center = [(targets.max(axis=0) + targets.min(axis=0)) / 2]
+    return points[cdist(center, points)[0] + cdist(center, targets).max() >= distance_mm - _TIE_MM]
 
 
 def _first_in_ras(pairs_ras: np.ndarray) -> Caliper:

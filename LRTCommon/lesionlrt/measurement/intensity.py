@@ -38,15 +38,17 @@ def intensity_statistics(values: np.ndarray) -> IntensityStatistics:
     shares = shares[shares > 0]
     mean = float(deviations.sum()) / count
     deviations -= mean
-    squares = deviations * deviations
-    variance = float(squares.sum()) / count
+    # Unlike a dot product, einsum wakes no BLAS threads, which take longer to start than these sums do.
+    variance, third, fourth = (
+        float(np.einsum(",".join("i" * n) + "->", *[deviations] * n)) / count for n in (2, 3, 4)
+    )
     return IntensityStatistics(
         mean=mean,
         median=(float(ordered[(count - 1) // 2]) + float(ordered[count // 2])) / 2,
         maximum=high,
         minimum=low,
         standard_deviation=math.sqrt(variance),
-        skewness=float(squares @ deviations) / count / variance**1.5,
-        kurtosis=float(squares @ squares) / count / variance**2 - 3,
+        skewness=third / variance**1.5,
+        kurtosis=fourth / variance**2 - 3,
         entropy=-float(shares @ np.log2(shares)),
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from lesionlrt.study.result import Study
 
+CHART_NAMES = ("total-accuracy", "cross-validation", "posterior")
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLORS_RGB = ((0.0, 0.447, 0.698), (0.902, 0.624, 0.0), (0.0, 0.62, 0.451))
 
@@ -20,16 +21,17 @@ class Chart:
     chosen_k: float
 
 
-def charts(study: Study) -> dict[str, Chart]:
+def charts(study: Study) -> tuple[Chart, ...]:
+    """In the order of `CHART_NAMES`."""
     mta, bcv = study.mta, study.bcv
-    return {
-        "total-accuracy": Chart(
+    return (
+        Chart(
             "Maximum total accuracy",
             "Right answers of all 85 classifiers (%)",
             {"Total accuracy": 100 * mta.accuracy},
             mta.k,
         ),
-        "cross-validation": Chart(
+        Chart(
             f"Leave-one-out validation on {bcv.pair_name}",
             "Rate (%)",
             {
@@ -39,10 +41,10 @@ def charts(study: Study) -> dict[str, Chart]:
             },
             bcv.k,
         ),
-        "posterior": Chart(
+        Chart(
             "Bayesian cross validation",
             "Probability (%)",
             {"Likelihood": 100 * bcv.likelihood, "Prior": 100 * bcv.prior, "Posterior": 100 * bcv.posterior},
             bcv.k,
         ),
-    }
+    )

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import cast
 
+import numpy as np
+
 from lesionlrt.errors import InputError
 from lesionlrt.study.cases import LabelledCase
 from lesionlrt.study.criteria import BayesianValidation, TotalAccuracy
@@ -32,6 +34,19 @@ class Study:
     warnings: tuple[str, ...]
     software_version: str
     cases: tuple[LabelledCase, ...] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        curves = [
+            value for value in (vars(self.mta) | vars(self.bcv)).values() if isinstance(value, np.ndarray)
+        ]
+        if not (
+            self.cases
+            and {self.mta.k, self.bcv.k} <= set(self.k_values)
+            and all(curve.shape == (len(self.k_values),) for curve in curves)
+            and all(estimate.fold_k for estimate in (self.nested.mta, self.nested.bcv, self.nested.fixed_k))
+            and self.mta.trials > 0
+        ):
+            raise InputError("The study's results do not fit its cases. Run the study again.")
 
     @property
     def k_values(self) -> tuple[float, ...]:

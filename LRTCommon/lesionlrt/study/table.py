@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lesionlrt.errors import InputError
 from lesionlrt.files.cases import Case
 from lesionlrt.study.cases import DEFAULT_K_VALUES, LabelledCase, labelled_case
 from lesionlrt.study.threshold import Weights
@@ -19,11 +20,21 @@ def labelled_rows(rows: Iterable[Case]) -> list[Case]:
     """The rows that have a class. Lesions in one scan belong to one patient, even if none is named."""
     rows = list(rows)
     named = {_scan(row): row.patient for row in rows if row.patient.casefold() not in _MISSING}
-    return [
+    labelled = [
         replace(row, patient=named.get(_scan(row), _scan(row))) if row.patient.casefold() in _MISSING else row
         for row in rows
         if row.label.casefold() not in _MISSING
     ]
+    if not labelled:
+        raise InputError("No row of the table has a class. Add a column named label, and fill it in.")
+    return labelled
+
+
+def left_out_note(unlabelled: int, failed: int) -> str:
+    """Empty if every row was used."""
+    counts = (unlabelled, "without a label"), (failed, "that could not be segmented")
+    parts = [f"{count} {why}" for count, why in counts if count]
+    return f"Rows left out: {', and '.join(parts)}." if parts else ""
 
 
 def _scan(row: Case) -> str:

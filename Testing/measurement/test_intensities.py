@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from lesionlrt import SegmentationError
+from lesionlrt.measurement.intensity import intensity_statistics
+from lesionlrt.measurement.peak import PEAK_RADIUS_MM
+from Testing.measurement.shapes import STEPS, ellipsoid, grid_about_origin, measured, voxel_centers_ras
+
+
+def part_solid_nodule(core_mm=6, steps=STEPS["isotropic"]):
+    grid = grid_about_origin(steps, 10)
+    mask = ellipsoid(grid, (14, 14, 14))
+    values = np.where(mask, -600.0, -850.0) + np.random.default_rng(0).normal(0, 20, grid.shape)
+    if core_mm:
+        values[ellipsoid(grid, (core_mm,) * 3)] += 620
+    return grid, mask, values
+
+
+def test_the_eight_statistics_equal_scipys():
+    values = np.random.default_rng(0).gamma(2, 50, 1000).astype(np.float32) - 1000
+    exact = values.astype(float)
+    entropy = stats.entropy(np.histogram(exact, 32)[0], base=2)
+    moments = exact.std(), stats.skew(exact), stats.kurtosis(exact)
+    expected = exact.mean(), np.median(exact), exact.max(), exact.min(), *moments, entropy
+    assert intensity_statistics(np.append(values, np.float32("nan"))) == pytest.approx(expected)
+
+
+def test_one_level_has_no_spread_and_no_values_have_no_statistics():
+    assert intensity_statistics(np.full(5, 3.0)) == (3, 3, 3, 3, 0, 0, 0, 0)
+    assert np.isnan(intensity_statistics(np.empty(0))).all()
+
+
+@pytest.mark.parametrize("filler", [-2000, -3024, np.nan, np.inf])
+def test_padding_under_the_mask_is_left_out(filler):
+    grid, mask, values = part_solid_nodule(core_mm=0)
+    values[:, :, :15] = filler
+    result = measured(grid, mask, values)
+    assert result.intensity_mean == pytest.approx(-600, abs=1)
+    assert result.intensity_sd == pytest.approx(20, abs=1)
+    assert result.voxel_count == mask.sum()
+
+
+def test_a_mask_on_nothing_but_nan_has_sizes_but_no_intensities():
+    grid, mask, values = part_solid_nodule()
+    result = measured(grid, mask, values * np.nan, modality="pet")
+    assert result.volume_mm3 > 0
+    assert result.intensity_mean is result.intensity_peak is None
+
+
+@pytest.mark.parametrize("name", ["isotropic", "oblique"])
+def test_a_part_solid_nodule_has_its_known_core(name):
+    result = measured(*part_solid_nodule(steps=STEPS[name]))
+    assert result.intensity_unit == "HU"
+    assert result.solid_core_volume_mm3 == pytest.approx(np.pi / 6 * 6**3, rel=0.03)
+    assert result.solid_core_diameter_mm == result.solid_core_caliper.length_mm == pytest.approx(6, abs=0.5)
+    assert result.intensity_peak is None
+
+
+def test_pure_ground_glass_has_a_core_of_zero():
+    result = measured(*part_solid_nodule(core_mm=0))
+    assert (result.solid_core_volume_mm3, result.solid_core_diameter_mm) == (0, 0)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 1024), (0.001, 0), (3, 0)])
+def test_values_that_are_not_hu_have_no_core(scale, offset):
+    grid, mask, values = part_solid_nodule()
+    result = measured(grid, mask, np.rint(values + offset) * scale)
+    assert (result.solid_core_volume_mm3, result.intensity_unit) == (None, "")
+
+
+def test_cone_beam_voxels_are_not_taken_for_hu_unless_stated():
+    nodule = part_solid_nodule(steps=np.eye(3) * 0.3)
+    assert measured(*nodule).solid_core_volume_mm3 is None
+    assert measured(*nodule, modality="ct").solid_core_volume_mm3 > 0
+
+
+def test_a_ct_lesion_outside_the_lung_is_in_hu_but_has_no_core():
+    grid, mask, _ = part_solid_nodule()
+    result = measured(grid, mask, np.where(mask, 30, 100), modality="ct")
+    assert (result.solid_core_volume_mm3, result.intensity_unit) == (None, "HU")
+
+
+def test_an_unknown_modality_is_refused():
+    with pytest.raises(SegmentationError, match="modality"):
+        measured(*part_solid_nodule(), modality="PT")
+
+
+@pytest.mark.parametrize("name", ["isotropic", "oblique", "sheared"])
+def test_the_pet_peak_of_a_paraboloid_is_its_known_mean_in_1_ml(name):
+    grid = grid_about_origin(STEPS[name] * 4, 25, offset=(0, 0, 0))
+    uptake = np.maximum(10 - 0.05 * (voxel_centers_ras(grid) ** 2).sum(axis=-1), 0.1)
+    result = measured(grid, uptake > 4, uptake)
+    assert result.intensity_max == pytest.approx(10)
+    assert result.intensity_peak == pytest.approx(10 - 0.05 * 0.6 * PEAK_RADIUS_MM**2, abs=0.1)
+
+
+def test_the_pet_peak_at_the_image_border_ignores_what_lies_outside():
+    grid = grid_about_origin(np.eye(3) * 4, 12)
+    mask = np.zeros(grid.shape, bool)
+    mask[0, 0, 0] = True
+    assert measured(grid, mask, np.full(grid.shape, 2.5)).intensity_peak == pytest.approx(2.5, rel=1e-5)

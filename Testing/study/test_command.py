@@ -1,0 +1,126 @@
+import csv
+import os
+
+import numpy as np
+import pytest
+
+from lesionlrt import Volume
+from lesionlrt.cli import main
+from lesionlrt.files.masks import read_mask
+from lesionlrt.study import FEATURES, read_study
+from Testing.doc_examples import run_python_blocks
+from Testing.study.cohorts import write_case_table
+
+
+@pytest.fixture
+def table(tmp_path):
+    return write_case_table(tmp_path)
+
+
+def select_k(table, *options, folder="out"):
+    grid = ["--k-grid", "0.5", "2", "0.5"]
+    return main(["select-k", str(table), "-o", str(table.parent / folder), "-q", "-j", "1", *grid, *options])
+
+
+def rows_of(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def edit(table, old, new):
+    table.write_text(table.read_text().replace(old, new))
+
+
+def test_it_writes_the_study_the_features_and_three_figures(table, capsys):
+    assert select_k(table, "--pair", "median", "minimum", "--positive", "dense", "--prior-sd", "2") == 0
+    out = table.parent / "out"
+    study = read_study(out)
+    assert (study.bcv.pair, study.positive, study.bcv.prior_sd) == (("median", "minimum"), "dense", 2)
+    assert study.summary() in capsys.readouterr().out
+    features = rows_of(out / "features.csv")
+    assert len(features) == 8 * 4
+    assert [float(features[5][name]) for name in FEATURES] == pytest.approx(study.cases[1].features[1])
+    assert [float(row["posterior"]) for row in rows_of(out / "curves.csv")] == pytest.approx(
+        study.bcv.posterior
+    )
+    assert len(list(out.glob("*.png"))) == 3
+    assert not any(b"MRN" in file.read_bytes() for file in out.rglob("*") if file.is_file())
+
+
+def test_its_k_reaches_a_new_case_on_the_command_line_as_in_python(table):
+    select_k(table, "--weights", "published", "--beta", "20", "--prior-mean", "2", "--prior-sd", "0.1")
+    scan, mask, study = table.parent / "scan0.nrrd", table.parent / "mask.nrrd", table.parent / "out"
+    spheres = ["--center", "0", "0", "0", "--inner", "2", "--outer", "9"]
+    assert (
+        main(["walk", str(scan), *spheres, "--study", str(study), "--criterion", "bcv", "-o", str(mask)]) == 0
+    )
+    threshold = read_study(study).threshold("bcv")
+    assert (threshold.k, threshold.weights, threshold.beta) == (2, "published", 20)
+    expected = threshold.segment(Volume.read(scan), (0, 0, 0), 2, 9)
+    np.testing.assert_array_equal(read_mask(mask).to_array(), expected.to_array())
+
+
+def test_bad_and_unlabelled_rows_are_left_out_and_counted(table, capsys):
+    edit(table, "scan0.nrrd", "missing.nrrd")
+    edit(table, "faint,MRN-1", "NA,MRN-1")
+    assert select_k(table) == 1
+    study = read_study(table.parent / "out")
+    assert len(study.cases) == 6
+    assert "1 without a label, and 1 that could not be segmented" in study.warnings[0]
+    assert [row["case"] for row in rows_of(table.parent / "out" / "failures.csv")] == ["ball 0"]
+    assert capsys.readouterr().err.startswith("ball 0: ")
+
+
+def test_a_rerun_solves_only_what_changed_and_follows_new_labels(table):
+    select_k(table)
+    before = read_study(table.parent / "out")
+    # Unreadable now, but unchanged by its size and time: reading it again would fail the row.
+    scan = table.parent / "scan2.nrrd"
+    state = scan.stat()
+    scan.write_bytes(bytes(state.st_size))
+    os.utime(scan, ns=(state.st_atime_ns, state.st_mtime_ns))
+    edit(table, "dense", "solid")
+    edit(table, "scan3.nrrd", "scan4.nrrd")
+    assert select_k(table) == 0
+    after = read_study(table.parent / "out")
+    assert after.cases[2].label == "solid"
+    np.testing.assert_array_equal(after.cases[2].features, before.cases[2].features)
+    np.testing.assert_array_equal(after.cases[3].features, before.cases[4].features)
+    assert select_k(table, "--weights", "published") == 1
+
+
+def test_lesions_of_one_scan_are_one_patient_and_a_click_needs_no_radii(table):
+    edit(table, ",patient", ",note")
+    edit(table, "scan2.nrrd,0,0,0,2,9", "scan0.nrrd,0,0,0,,")
+    assert select_k(table) == 0
+    assert [case.patient for case in read_study(table.parent / "out").cases[:4]] == ["1", "2", "1", "3"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "cause"),
+    [
+        (",label,", ",kind,", [], "column named label"),
+        ("faint,MRN-1", "fiant,MRN-1", [], "fiant has only one patient"),
+        ("", "", ["--pair", "mean", "size"], "two different features"),
+        ("", "", ["--beta", "-1"], "beta"),
+        ("", "", ["--k-grid", "0", "1", "0.1"], "first k"),
+    ],
+)
+def test_a_hopeless_study_is_refused_before_any_work(table, capsys, old, new, options, cause):
+    edit(table, old, new)
+    assert select_k(table, *options) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert not (table.parent / "out").exists()
+
+
+def test_a_users_own_file_is_not_overwritten(table):
+    (table.parent / "features.csv").write_text("mine")
+    assert select_k(table, folder=".") == 1
+    assert (table.parent / "features.csv").read_text() == "mine"
+
+
+def test_the_manuals_examples_run(table, monkeypatch):
+    monkeypatch.chdir(table.parent)
+    names = run_python_blocks("docs/k-study.md")
+    assert names["lesion"].parameters["k"] == names["study"].bcv.k
