@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from lesionlrt.errors import InputError
 from lesionlrt.study import PRESETS, Study, read_study, select_k, threshold_from, write_study
-from lesionlrt.study.records import _checksum, from_json, to_json
-from lesionlrt.study.storage import STUDY_FORMAT
+from lesionlrt.study.records import STUDY_FORMAT, _checksum, from_json, to_json
 from Testing.study.cohorts import cohort
 
 json_values = st.recursive(

@@ -20,7 +20,7 @@ from lesionlrt.study import DEFAULT_K_VALUES, LabelledCase, Study, select_k
 from lesionlrt.study.cases import checked_k_values
 from lesionlrt.study.design import design_of
 from lesionlrt.study.export import FILE_NAMES, export_study
-from lesionlrt.study.records import from_json, to_json
+from lesionlrt.study.records import CASE_FORMAT, from_json, to_json
 from lesionlrt.study.selection import checked_pair, checked_prior, require_within_limit
 from lesionlrt.study.table import case_from_row, labelled_rows, left_out_note
 from lesionlrt.study.threshold import Weights
@@ -28,7 +28,6 @@ from lesionlrt.volume import Volume
 
 _FAILURES_FILE_NAME = "failures.csv"
 _RECORDS_FOLDER_NAME = ".lesionlrt-study"
-_RECORD_FORMAT = "LesionLRT study case"
 
 
 def study_table(
@@ -122,14 +121,14 @@ class _Records:
     def solve(self, volume: Volume, row: Case) -> LabelledCase:
         path = self._path(row)
         case = case_from_row(volume, row, weights=self.weights, beta=self.beta, k_values=self.k_values)
-        write_text(path, to_json(replace(case, patient=""), _RECORD_FORMAT))
+        write_text(path, to_json(replace(case, patient=""), CASE_FORMAT))
         return case
 
     def stored(self, row: Case) -> LabelledCase | None:
         """None if the record is missing or damaged: the row is then simply solved again."""
         if not row.problem:
             with suppress(OSError, InputError):
-                return from_json(LabelledCase, self._path(row).read_bytes(), _RECORD_FORMAT, row.name)
+                return from_json(LabelledCase, self._path(row).read_bytes(), CASE_FORMAT, row.name)
         return None
 
     def _path(self, row: Case) -> Path:

@@ -11,6 +11,8 @@ import numpy as np
 from lesionlrt.errors import InputError
 
 FORMAT_VERSION = 1
+STUDY_FORMAT = "LesionLRT study"
+CASE_FORMAT = "LesionLRT study case"
 
 Record = TypeVar("Record")
 

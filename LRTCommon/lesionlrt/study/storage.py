@@ -5,11 +5,10 @@ from pathlib import Path
 
 from lesionlrt.errors import InputError
 from lesionlrt.files.atomic import write_text
-from lesionlrt.study.records import from_json, to_json
+from lesionlrt.study.records import STUDY_FORMAT, from_json, to_json
 from lesionlrt.study.result import Study
 from lesionlrt.study.threshold import PRESETS, Threshold
 
-STUDY_FORMAT = "LesionLRT study"
 STUDY_FILE_NAME = "study.json"
 # A study at the limit of cases × values of k takes about 160 MB.
 MAX_FILE_MB = 256

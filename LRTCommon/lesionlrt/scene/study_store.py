@@ -1,0 +1,107 @@
+"""The cases that a user has collected, and their study, kept in the scene and saved with it."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import slicer
+
+from lesionlrt.scene.nodes import nodesOfClass
+from lesionlrt.study import LabelledCase, Study
+from lesionlrt.study.records import CASE_FORMAT, STUDY_FORMAT, from_json, to_json
+from lesionlrt.study.selection import require_comparable
+
+_ATTRIBUTE = "LesionLRT.study"
+_CASE_PREFIX = "case."
+_STUDY_PARAMETER = "study"
+
+Record = TypeVar("Record")
+
+
+def isStudyNode(node: Any) -> bool:
+    return bool(node.GetAttribute(_ATTRIBUTE))
+
+
+class StudyStore:
+    """Each case is a parameter of a hidden node. Scenes that are imported together pool their cases."""
+
+    def __init__(self) -> None:
+        self._parsed: dict[str, Any] = {}
+
+    def cases(self) -> list[LabelledCase]:
+        return list({_identity(case): case for _, _, case in self._entries()}.values())
+
+    def add(self, cases: Iterable[LabelledCase]) -> None:
+        """A case with the name and the features of an earlier one takes its place."""
+        cases = list(cases)
+        if not cases:
+            return
+        require_comparable([*self.cases(), *cases])
+        places = {_identity(case): (node, name) for node, name, case in self._entries()}
+        own = self._writableNode()
+        number = max((int(name.removeprefix(_CASE_PREFIX)) for name in _caseNames(own)), default=0)
+        with slicer.util.NodeModify(own):
+            for case in cases:
+                number += 1
+                node, name = places.get(_identity(case), (own, f"{_CASE_PREFIX}{number:08d}"))
+                node.SetParameter(name, to_json(case, CASE_FORMAT))
+
+    def remove(self, cases: Iterable[LabelledCase]) -> None:
+        unwanted = set(map(_identity, cases))
+        for node, name, case in self._entries():
+            if _identity(case) in unwanted:
+                node.UnsetParameter(name)
+
+    def study(self) -> Study | None:
+        """The study that was last run or opened."""
+        text = next((text for node in _nodes() if (text := node.GetParameter(_STUDY_PARAMETER))), None)
+        return self._read(Study, text, STUDY_FORMAT) if text else None
+
+    def setStudy(self, study: Study) -> None:
+        self._writableNode().SetParameter(_STUDY_PARAMETER, to_json(study, STUDY_FORMAT))
+
+    def isStudyOfCases(self) -> bool:
+        study = self.study()
+        return study is not None and _labelled(study.cases) == _labelled(self.cases())
+
+    def forget(self) -> None:
+        """Let go of what was read, such as when the scene closes."""
+        self._parsed.clear()
+
+    def _entries(self) -> list[tuple[Any, str, LabelledCase]]:
+        places = ((node, name) for node in _nodes() for name in _caseNames(node))
+        return [
+            (node, name, self._read(LabelledCase, node.GetParameter(name), CASE_FORMAT))
+            for node, name in places
+        ]
+
+    def _read(self, kind: type[Record], text: str, formatName: str) -> Record:
+        key = hashlib.sha256(text.encode()).hexdigest()
+        if key not in self._parsed:
+            self._parsed[key] = from_json(kind, text, formatName, "The k study in this scene")
+        return self._parsed[key]
+
+    @staticmethod
+    def _writableNode() -> Any:
+        if not _nodes():
+            node = slicer.vtkMRMLScriptedModuleNode()
+            node.SetName("k study")
+            node.SetAttribute(_ATTRIBUTE, "1")
+            slicer.mrmlScene.AddNode(node)
+        return _nodes()[0]
+
+
+def _nodes() -> list[Any]:
+    return list(filter(isStudyNode, nodesOfClass("vtkMRMLScriptedModuleNode")))
+
+
+def _caseNames(node: Any) -> list[str]:
+    return [name for name in node.GetParameterNames() if name.startswith(_CASE_PREFIX)]
+
+
+def _identity(case: LabelledCase) -> tuple[str, bytes]:
+    return case.name, case.features.tobytes()
+
+
+def _labelled(cases: Iterable[LabelledCase]) -> set[tuple[object, ...]]:
+    return {(*_identity(case), case.label.casefold()) for case in cases}
