@@ -123,6 +123,11 @@ class Grid:
         return np.linalg.norm(self.steps_ras, axis=0)
 
     @cached_property
+    def typical_spacing_mm(self) -> float:
+        """The middle spacing of the three, which is the pixel size of a stack of slices."""
+        return float(np.sort(self.spacing_mm)[1])
+
+    @cached_property
     def voxel_volume_mm3(self) -> float:
         # The product of the spacings would overstate it on a sheared grid.
         return float(abs(np.linalg.det(self.steps_ras)))
@@ -141,7 +146,7 @@ class Grid:
         """The index of a point that a user gave, refused unless it lies in the image."""
         point = finite_point(point_ras, name)
         index = self.index_from_ras(point)
-        if (np.abs(index - (np.array(self.shape) - 1) / 2) > np.array(self.shape) / 2 + 1e-6).any():
+        if not self._holds(index):
             shown = ", ".join(f"{coordinate:.6g}" for coordinate in point)
             raise InputError(
                 f"{name} (RAS {shown}) is outside the volume. "
@@ -157,6 +162,15 @@ class Grid:
 
     def nearest_voxel(self, index: ArrayLike) -> tuple[int, ...]:
         return tuple(np.clip(np.rint(index), 0, np.array(self.shape) - 1).astype(int).tolist())
+
+    def voxel_at(self, point_ras: ArrayLike) -> tuple[int, ...] | None:
+        """The voxel that holds a point, or None if it lies outside the grid."""
+        index = self.index_from_ras(point_ras)
+        return self.nearest_voxel(index) if self._holds(index) else None
+
+    def _holds(self, index: np.ndarray) -> bool:
+        sizes = np.array(self.shape)
+        return bool((np.abs(index - (sizes - 1) / 2) <= sizes / 2 + 1e-6).all())
 
     def box_around(self, center_ras: ArrayLike, radius_mm: float, margin: int = 0) -> Box:
         """The part of the grid that holds a sphere, plus a margin in voxels."""

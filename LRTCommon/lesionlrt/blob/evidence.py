@@ -6,19 +6,47 @@ import numpy as np
 
 from lesionlrt.blob.gaussian import Gaussian
 from lesionlrt.blob.likelihood import Likelihoods
-from lesionlrt.geometry import Box
+from lesionlrt.blob.rating import Rating
+from lesionlrt.errors import InputError
+from lesionlrt.geometry import Box, box_shape, box_start, clipped_box, shifted_box
+from lesionlrt.volume import Volume
+
+MAX_BOX_VOXELS = 60_000_000
+_SURROUNDING_VOXELS = 24
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """A fit and its likelihoods. The arrays cover `box` of the scan, and the fit is in their indices.
+class Surroundings:
+    """The intensities in and around the lesion, kept so that corrections need no scan.
 
-    `values` are NaN for padding, and negated for a dark blob. `expected_dice` is the fit's own estimate
-    of its overlap with a reader's outline, if it makes one.
+    They cover `box` of the scan, are NaN for padding, and are negated for a dark blob.
     """
 
     box: Box
     values: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A fit and its likelihoods. These cover `box` of the scan; the click and the fit are in its indices."""
+
+    box: Box
+    click: np.ndarray
     gaussian: Gaussian
     likelihoods: Likelihoods
-    expected_dice: float | None = None
+    surroundings: Surroundings
+    rating: Rating | None = None
+
+
+def read_values(volume: Volume, box: Box, sign: int) -> tuple[np.ndarray, Surroundings]:
+    """The intensities in a box, and its surroundings."""
+    low, shape = box_start(box), box_shape(box)
+    if (count := np.prod(shape, dtype=float)) > MAX_BOX_VOXELS:
+        raise InputError(
+            f"The lesion spans {count / 1e6:.0f} million voxels, over the limit of {MAX_BOX_VOXELS // 10**6} "
+            "million. Resample the scan to larger voxels, or give a rough diameter."
+        )
+    wider = clipped_box(low - _SURROUNDING_VOXELS, low + shape - 1 + _SURROUNDING_VOXELS, volume.grid.shape)
+    values = volume.intensities(wider)
+    values *= sign
+    return values[shifted_box(box, -box_start(wider))], Surroundings(wider, values)

@@ -38,7 +38,7 @@ class BlobLesion(Lesion):
             raise InputError(f"The looseness must be from -1 to 1, not {looseness:g}.")
         includes = grid.points_inside(include_ras, "An include point")
         excludes = grid.points_inside(exclude_ras, "An exclude point")
-        mask = outline(evidence, grid.cropped(evidence.box), looseness, includes, excludes)
+        mask, box = outline(evidence, grid, looseness, includes, excludes)
         if not mask.any():
             raise NoLesionError("No voxel passes the test. Loosen the outline, or click the lesion's middle.")
         corrections = {
@@ -46,13 +46,15 @@ class BlobLesion(Lesion):
             "include_ras": includes.tolist(),
             "exclude_ras": excludes.tolist(),
         }
+        rating = evidence.rating
         return cls.from_mask(
             grid,
             mask,
-            evidence.box,
+            box,
             method="blob",
             parameters={**parameters, **corrections},
-            warnings=tuple(scan_warnings(grid, mask, evidence.box)),
+            quality=rating.quality if rating else "unrated",
+            warnings=(*(rating.warnings() if rating else ()), *scan_warnings(grid, mask, box)),
             evidence=evidence,
         )
 

@@ -65,6 +65,30 @@ def centered_grid(size_mm: np.ndarray, spacing_ijk_mm: np.ndarray) -> Grid:
     return Grid(tuple(size_ijk[::-1]), ijk_to_ras)
 
 
+def _known(truth: Lesion, center_ras: np.ndarray, semi_axes_mm: np.ndarray) -> KnownLesion:
+    return KnownLesion(
+        truth, center_ras, 0.5 * float(semi_axes_mm.min()), 1.4 * float(semi_axes_mm.max()) + 1.5
+    )
+
+
+def ball_phantom(
+    diameter_mm: float,
+    *,
+    seed: int = 0,
+    spacing_ijk_mm: tuple[float, float, float] = (0.7, 0.7, 1.25),
+    blur_mm: float = _BLUR_MM,
+    noise_hu: float = _NOISE_HU,
+) -> Phantom:
+    """One solid ball in plain lung, up to a millimetre off the origin."""
+    rng = np.random.default_rng(seed)
+    grid = centered_grid(np.full(3, 1.5 * diameter_mm + 14), np.array(spacing_ijk_mm))
+    center_ras, semi_axes_mm = rng.uniform(-1, 1, 3), np.full(3, diameter_mm / 2)
+    occupancy = ellipsoid_occupancy(grid, center_ras, np.diag(semi_axes_mm))
+    hu = scanned(LUNG_HU + (TISSUE_HU - LUNG_HU) * occupancy, grid, blur_mm, noise_hu, rng)
+    lesion = _known(Lesion.from_mask(grid, occupancy >= 0.5), center_ras, semi_axes_mm)
+    return Phantom(Volume(hu, grid.ijk_to_ras), (lesion,))
+
+
 def lung_phantom(seed: int = 0, *, growth: float = 1.0) -> Phantom:
     """Four nodules: solid, wall-attached, ground-glass and part-solid. `growth` scales their diameters."""
     grid = centered_grid(np.array([96.0, 84.0, 56.0]), np.array([0.75, 0.75, 1.25]))
@@ -82,8 +106,7 @@ def lung_phantom(seed: int = 0, *, growth: float = 1.0) -> Phantom:
             core = ellipsoid_occupancy(grid, center_ras, core_share * axes_ras)
             density += (TISSUE_HU - density_hu) * core
         truth = Lesion.from_mask(grid, (occupancy >= 0.5) & (wall < 0.5))
-        inner_mm, outer_mm = 0.5 * growth * min(semi_axes), 1.4 * growth * max(semi_axes) + 1.5
-        lesions.append(KnownLesion(truth, center_ras, inner_mm, outer_mm))
+        lesions.append(_known(truth, center_ras, growth * np.array(semi_axes)))
 
     hu = scanned(LUNG_HU + density, grid, _BLUR_MM, _NOISE_HU, np.random.default_rng(seed))
     return Phantom(Volume(np.rint(hu).astype(np.int16), grid.ijk_to_ras), tuple(lesions))
