@@ -21,7 +21,7 @@ class Parser(argparse.ArgumentParser):
 
 def with_negative_numbers_as_values(words: Sequence[str]) -> list[str]:
     """argparse takes -1e2 or "-7.5," for an option, unless it starts with a space."""
-    negative = re.compile(r"-([\d.,]+(e[+-]?\d+)?,?|inf|nan)", re.IGNORECASE)
+    negative = re.compile(r"-([\d.,]+(e[+-]?\d+)?[,)\]]?|inf|nan)", re.IGNORECASE)
     return [f" {word}" if negative.fullmatch(word) else word for word in words]
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from lesionlrt import __version__
-from lesionlrt.cli import batch_command, demo_command, segment_commands
+from lesionlrt.cli import batch_command, demo_command, segment_commands, select_k
 from lesionlrt.cli.arguments import Parser, with_negative_numbers_as_values
 from lesionlrt.cli.messages import reason
 from lesionlrt.errors import SegmentationError
@@ -25,6 +25,7 @@ def build_parser() -> Parser:
     demo_command.add_parser(subparsers)
     segment_commands.add_parsers(subparsers)
     batch_command.add_parser(subparsers)
+    select_k.add_parser(subparsers)
     return parser
 
 

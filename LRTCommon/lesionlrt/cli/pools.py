@@ -1,7 +1,4 @@
-"""Runs tasks in other processes, and outlives those processes' deaths.
-
-Both maps yield (item, result) as tasks finish. The result is None if the item kills its process.
-"""
+"""Runs tasks in other processes, and outlives those processes' deaths."""
 
 import os
 import signal
@@ -9,13 +6,17 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from lesionlrt.errors import InputError
+from lesionlrt.errors import InputError, SegmentationError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,14 +37,27 @@ _QUEUED_PER_WORKER = 3
 _CONNECT_TIMEOUT_S = 10
 
 
-def map_on_cores(
+@contextmanager
+def parallel_map(jobs: int | None, scheduler: str | None) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A map(task, items) that yields (item, result) as tasks finish.
+
+    The result is None if the item kills its process.
+    """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"The number of jobs must be 1 or more, not {jobs}.")
+    if scheduler:
+        with _connected(scheduler) as client:
+            yield partial(_map_on_cluster, client=client)
+    else:
+        yield partial(_map_on_cores, jobs=jobs)
+
+
+def _map_on_cores(
     task: Callable[[Item], Result], items: Sequence[Item], jobs: int | None
 ) -> Iterator[tuple[Item, Result | None]]:
     # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
     import loky
 
-    if jobs is not None and jobs < 1:
-        raise InputError(f"The number of jobs must be 1 or more, not {jobs}.")
     workers = min(jobs or loky.cpu_count(), len(items))
     if workers == 1:
         yield from ((item, task(item)) for item in items)
@@ -95,30 +109,35 @@ def _start_worker(lifeline: Connection) -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-def map_on_cluster(
-    task: Callable[[Item], Result], items: Sequence[Item], address: str
-) -> Iterator[tuple[Item, Result | None]]:
+def _connected(address: str) -> "Client":
     try:
-        from distributed import Client, KilledWorker, as_completed
+        from distributed import Client
     except ImportError:
         raise InputError(
             'A scheduler needs Dask. In the project\'s folder, run: pip install ".[dask]"'
         ) from None
     try:
-        client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+        return Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}. Check that it is running.") from error
-    with client:
-        waiting, finishing = iter(items), as_completed(loop=client.loop)
-        running: dict[object, Item] = {}
 
-        def top_up() -> None:
-            queue_length = _QUEUED_PER_WORKER * max(sum(client.nthreads().values()), 1)
-            for item in islice(waiting, max(queue_length - len(running), 0)):
-                future = client.submit(task, item, pure=False)
-                running[future] = item
-                finishing.add(future)
 
+def _map_on_cluster(
+    task: Callable[[Item], Result], items: Sequence[Item], client: "Client"
+) -> Iterator[tuple[Item, Result | None]]:
+    from distributed import KilledWorker, as_completed
+
+    waiting, finishing = iter(items), as_completed(loop=client.loop)
+    running: dict[object, Item] = {}
+
+    def top_up() -> None:
+        queue_length = _QUEUED_PER_WORKER * max(sum(client.nthreads().values()), 1)
+        for item in islice(waiting, max(queue_length - len(running), 0)):
+            future = client.submit(task, item, pure=False)
+            running[future] = item
+            finishing.add(future)
+
+    try:
         top_up()
         for future in finishing:
             try:
@@ -127,3 +146,8 @@ def map_on_cluster(
                 result = None
             yield running.pop(future), result
             top_up()
+    except Exception as error:  # The task catches its own, so this is the cluster's.
+        raise SegmentationError(
+            f"The Dask cluster failed ({type(error).__name__}: {error}). Check that it is running and "
+            "that its workers have this version of lesionlrt, then run this again to resume."
+        ) from error

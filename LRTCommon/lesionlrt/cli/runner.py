@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from tqdm import tqdm
 
 from lesionlrt.cli.messages import reason
-from lesionlrt.cli.pools import map_on_cluster, map_on_cores
+from lesionlrt.cli.pools import parallel_map
 from lesionlrt.files.cases import Case
 from lesionlrt.volume import Volume
 
@@ -57,14 +57,11 @@ def map_cases(
     yield from bad_rows
     if not scans:
         return
-    task, groups = partial(_run_scan, function), list(scans.values())
-    finished = map_on_cluster(task, groups, scheduler) if scheduler else map_on_cores(task, groups, jobs)
-    # A log file gets a line now and then, a terminal a moving bar.
-    interval_s = 0.1 if os.isatty(2) else 10
-    with tqdm(
-        total=sum(map(len, groups)), unit="lesion", disable=not progress, mininterval=interval_s
-    ) as bar:
-        for group, outcomes in finished:
+    groups = list(scans.values())
+    # A terminal gets a moving bar, and a log file a line now and then.
+    bar_options = {"unit": "lesion", "disable": not progress, "mininterval": 0.1 if os.isatty(2) else 10}
+    with parallel_map(jobs, scheduler) as mapped, tqdm(total=sum(map(len, groups)), **bar_options) as bar:
+        for group, outcomes in mapped(partial(_run_scan, function), groups):
             bar.update(len(group))
             yield from outcomes or (Outcome(case, error=_CRASHED) for case in group)
 

@@ -21,7 +21,7 @@ def writing(path: PathLike) -> Iterator[None]:
     except OSError as error:
         raise OutputError(
             f"Cannot write {path}: {error.strerror or error}. "
-            "Close any program that has it open, or choose another place."
+            "Choose another place, or close any program that has it open."
         ) from error
 
 

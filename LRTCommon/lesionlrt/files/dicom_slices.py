@@ -58,7 +58,8 @@ def slices_of(file: Path) -> list[Slice]:
 
 
 def _slices(file: Path, header: pydicom.Dataset, pixel_bytes: int) -> list[Slice]:
-    if "Rows" not in header and header.file_meta.get("MediaStorageSOPClassUID") in _SLICE_CLASSES:
+    stored_class = header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID")
+    if "Rows" not in header and header.preamble and stored_class in (None, *_SLICE_CLASSES):
         raise damaged("a DICOM file")
     is_scout = "LOCALIZER" in (header.get("ImageType") or ())
     if is_scout or header.get("Modality") in _NOT_SCANS or "Rows" not in header:

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import SimpleITK as sitk
 from lesionlrt.errors import InputError, OutputError
 from lesionlrt.files import nifti
 from lesionlrt.files.atomic import PathLike, replacing
+from lesionlrt.files.integrity import TextHeader
 from lesionlrt.files.text import reading
 from lesionlrt.files.voxels import array_of, damaged, require_readable_size
 from lesionlrt.geometry import Grid
@@ -49,42 +49,51 @@ def scan_files(path: PathLike) -> list[Path]:
             if len(files) > MAX_FOLDER_FILES:
                 raise InputError(f"The folder holds over {MAX_FOLDER_FILES:,} files. Give one scan's folder.")
         return sorted(file for file in files if file.is_file())
-    if path.suffix.lower() in (".nhdr", ".mhd") and path.is_file():
-        with path.open("rb") as header:
-            named = re.search(
-                rb"^(?:data ?file:|ElementDataFile *=) *(.+?)\s*$", header.read(2**20), re.MULTILINE
-            )
-        return [path, path.parent / os.fsdecode(named[1])] if named else [path]
-    return [path]
+    data_file = (
+        TextHeader(path).data_file if path.suffix.lower() in (".nhdr", ".mhd") and path.is_file() else None
+    )
+    return [path, data_file] if data_file else [path]
 
 
 def _reader_name(path: PathLike) -> str:
-    with reading(path), open(path, "rb") as file:
-        if not file.read(1):
-            raise InputError(f"The file {path} is empty. Copy or export it again.")
-    return sitk.ImageFileReader.GetImageIOFromFileName(os.fspath(path))
+    for file in [Path(path)] if os.path.isdir(path) else scan_files(path):
+        with reading(file), file.open("rb") as opened:
+            if not opened.read(1):
+                raise InputError(f"The file {file} is empty. Copy or export it again.")
+    name = sitk.ImageFileReader.GetImageIOFromFileName(os.fspath(path))
+    if not name and os.fspath(path).lower().endswith((*ENDINGS, ".dcm")):
+        raise damaged(path)
+    if not name:
+        raise InputError(f"{path} is not a readable image. Use NRRD, NIfTI, MetaImage or a DICOM folder.")
+    return name
 
 
 def read_image(path: PathLike, *, layers: bool = False) -> tuple[np.ndarray, Grid, dict[str, str]]:
     """A file's voxels, grid and header fields. With `layers`, the voxels have a fourth axis for them."""
     reader = sitk.ImageFileReader()
     reader.SetFileName(os.fspath(path))
-    reader.SetImageIO(_reader_name(path))
-    if not reader.GetImageIO():
-        raise InputError(f"{path} is not a readable image. Use NRRD, NIfTI, MetaImage or a DICOM folder.")
+    with reading(path):
+        reader.SetImageIO(_reader_name(path))
+        text = TextHeader(path) if reader.GetImageIO() in ("NrrdImageIO", "MetaImageIO") else None
     try:
+        if text:
+            text.require_complete()
         reader.ReadImageInformation()
         header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-        components = reader.GetNumberOfComponents()
+        components, voxel_count = reader.GetNumberOfComponents(), math.prod(reader.GetSize())
         require_scalar_image(reader.GetDimension(), 1 if layers and "Segment0_ID" in header else components)
-        require_readable_size(math.prod(reader.GetSize()) * components)
+        require_readable_size(voxel_count * components)
         grid = Grid.from_sitk(reader)
-        if reader.GetImageIO() == "NiftiImageIO":
-            voxels = nifti.read_voxels(path, header, grid)
-        else:
-            voxels = array_of(reader.Execute())
+        if text:
+            text.require_complete(
+                voxel_count * sitk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
+            )
+        is_nifti = reader.GetImageIO() == "NiftiImageIO"
+        voxels = nifti.read_voxels(path, header, grid) if is_nifti else array_of(reader.Execute())
     except (RuntimeError, MemoryError) as error:
         raise (nifti.sheared_error(path) if "orthonormal" in str(error) else damaged(path, error)) from error
+    if text and components == 1:
+        text.require_checksum(voxels)
     return voxels.reshape((*grid.shape, components) if layers else grid.shape), grid, header
 
 
@@ -112,5 +121,7 @@ def write_image(path: PathLike, voxels: np.ndarray, grid: Grid, header: dict[str
     with replacing(path, image_ending(path, grid)) as partial:
         try:
             sitk.WriteImage(image, os.fspath(partial), useCompression=True)
-        except RuntimeError as error:
-            raise OSError("the disk is full or failing") from error
+            del image
+            read_image(partial, layers=True)  # ITK's writers do not notice that the disk has filled up.
+        except (InputError, RuntimeError) as error:
+            raise OSError("the disk or the memory is full") from error

@@ -78,12 +78,14 @@ def read_mask(
     labels, own_grid, _ = read_image(path, layers=True)
     box = box_of(labels)[:3]
     used = labels[box]
-    if used.dtype.kind == "f" and (used != np.rint(used)).any():
-        raise InputError(f"{path} holds fractions, so it is not a mask. Threshold it first.")
+    if used.min(initial=0) < 0 or (used.dtype.kind == "f" and (used != np.rint(used)).any()):
+        raise InputError(f"{path} holds fractions or negative values, so it is not a mask. Check the path.")
     if label is not None:
-        mask = (used == label).any(axis=-1)
-        if not label or not mask.any():
-            raise InputError(f"{path} has no label {label}. Check the label's number.")
+        holding = np.flatnonzero((used == label).any(axis=(0, 1, 2)))
+        if not label or holding.size != 1:
+            amount = "several overlapping segments with" if holding.size > 1 else "no"
+            raise InputError(f"{path} has {amount} label {label}. Leave the label out to take the nearest.")
+        mask = used[..., holding[0]] == label
     elif near_ras is not None and used.size:
         distance_mm2 = own_grid.cropped(box).squared_distance_mm2(near_ras)[..., None]
         nearest = np.unravel_index(np.where(used != 0, distance_mm2, np.inf).argmin(), used.shape)
