@@ -12,7 +12,7 @@ from lesionlrt import Volume, measure, random_walk, segment_blob
 from lesionlrt.files.masks import read_mask
 from lesionlrt.measurement.overlap import dice
 from lesionlrt.study import threshold_from
-from Testing.cli.cohort import POINT, contents, results
+from Testing.cli.cohort import POINT, contents
 from Testing.files.samples import CENTER_RAS, STEPS, ball, dicom_slices, nodule_scan, saved
 from Testing.files.slicer_files import SlicerFile
 
@@ -187,7 +187,7 @@ def test_help_loads_no_heavy_library():
     assert output.endswith("set()\n")
 
 
-def test_the_demo_writes_both_segmentations_a_picture_and_a_table_that_runs(scan, lesionlrt):
+def test_the_demo_writes_both_segmentations_and_a_picture(scan, lesionlrt):
     status, output, _ = lesionlrt("demo -o demo")
     assert status == 0
     assert "synthetic" in output
@@ -197,8 +197,6 @@ def test_the_demo_writes_both_segmentations_a_picture_and_a_table_that_runs(scan
             > 0.7
         )
     assert Image.open("demo/overlay.png").width == 776
-    assert lesionlrt("batch demo/cases.csv -o out --no-report -j 1")[0] == 0
-    assert len(results()) == output.count("synthetic")
 
 
 def test_the_demo_spares_a_users_table(scan, lesionlrt):

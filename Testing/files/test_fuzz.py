@@ -71,8 +71,9 @@ def test_damaged_tables_and_markups(tmp_path, name, rounds=500):
     fuzz(path, spliced, read, rounds)
 
 
-def test_damaged_nifti_headers(tmp_path, rounds=300):
-    path = saved(tmp_path / "a.nii", nodule_scan(shape=(3, 4, 5)))
+@pytest.mark.parametrize("name", ["a.nii", "a.nrrd", "a.mha"])
+def test_damaged_image_headers(tmp_path, name, rounds=200):
+    path = saved(tmp_path / name, nodule_scan(shape=(3, 4, 5)))
     fuzz(path, lambda data, rng: overwritten(data, rng, 0, 352), lambda: Volume.read(path), rounds)
 
 

@@ -104,12 +104,19 @@ def test_an_image_over_the_limit_is_refused_from_its_header(tmp_path):
 
 
 @pytest.mark.parametrize("qform_code", [0, 1])
-def test_a_sheared_nifti_is_refused_rather_than_straightened(tmp_path, qform_code):
+def test_a_sheared_nifti_is_refused_rather_than_straightened(tmp_path, capfd, qform_code):
     path = saved(tmp_path / "scan.nii", nodule_scan())
     for row in range(3):
         patched_nifti(path, "<3f", 280 + 16 * row, *TILTED[row])
     with pytest.raises(InputError, match="gantry tilt"):
         Volume.read(patched_nifti(path, "<h", 252, qform_code))
+    assert capfd.readouterr().err == ""
+
+
+def test_a_nifti_with_two_voxel_sizes_is_refused(tmp_path):
+    path = patched_nifti(saved(tmp_path / "scan.nii", nodule_scan()), "<h", 252, 0)
+    with pytest.raises(InputError, match="two voxel sizes"):
+        Volume.read(patched_nifti(path, "<f", 88, 2.5))
 
 
 def test_nifti_rescaling_agrees_with_itk(tmp_path):

@@ -31,6 +31,9 @@ def build_parser() -> Parser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 0 done, 1 refused or rows failed, 2 wrong usage."""
+    if argv is None:
+        # The matrices are small: BLAS threads cost more to start than they save, and crawl on a busy machine.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     words = sys.argv[1:] if argv is None else list(argv)
     try:
         args = build_parser().parse_args(with_negative_numbers_as_values(words or ["--help"]))
@@ -41,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         status = args.run(args)
         sys.stdout.flush()
-    except (SegmentationError, MemoryError) as error:
+    except (SegmentationError, MemoryError, UnicodeEncodeError) as error:
         print(f"lesionlrt: error: {reason(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -11,6 +11,8 @@ def reason(error: Exception) -> str:
     """An exception as one line."""
     if isinstance(error, MemoryError):
         return "There is not enough memory. Crop the scan, close other programs or run fewer jobs."
+    if isinstance(error, UnicodeEncodeError):
+        return f"This system's locale cannot spell {error.object!a}. Set PYTHONUTF8=1, or rename it."
     text = (
         str(error) if isinstance(error, SegmentationError) else f"Unexpected {type(error).__name__}: {error}"
     )

@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -64,16 +65,14 @@ def read_cases(path: PathLike, *, encoding: str = "utf-8") -> list[Case]:
     """Read a case table. A bad row comes back with its `problem`; a bad table raises InputError."""
     text = read_text(path, encoding)
     try:
-        if text.count("\n") > 2 * MAX_ROWS:
-            raise InputError(f"It is over the limit of {MAX_ROWS:,} rows. Split it.")
         table = find_table(text, lambda columns: "image" in columns and len(columns) > 1)
         if table is None:
             raise InputError("No row is a header. Start it with the columns case, image, r, a, s.")
+        if text.count("\n") > MAX_ROWS and next(islice(table.rows(), MAX_ROWS, None), None):
+            raise InputError(f"It is over the limit of {MAX_ROWS:,} rows. Split it.")
         cases = list(_cases(table, Path(path).absolute().parent))
         if not cases:
             raise InputError("It has no rows under its header. Add one for each lesion.")
-        if len(cases) > MAX_ROWS:
-            raise InputError(f"It is over the limit of {MAX_ROWS:,} rows. Split it.")
     except InputError as error:
         raise InputError(f"Cannot use the table {path}. {error}") from None
     return cases

@@ -2,6 +2,8 @@
 
 import math
 import os
+import re
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,8 @@ ENDINGS = (".seg.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
 # Results may be written into a DICOM folder, and must not count as changes to the scan.
 _NEVER_DICOM = (*ENDINGS, ".csv", ".fcsv", ".html", ".json", ".png", ".jpg", ".txt")
 MAX_FOLDER_FILES = 50_000
+# ITK's NRRD code keeps global state, and a Dask worker may run several threads.
+_ITK_FILES = threading.RLock()
 
 
 def read_volume(path: PathLike, *, series: str | None = None) -> Volume:
@@ -60,7 +64,10 @@ def _reader_name(path: PathLike) -> str:
         with reading(file), file.open("rb") as opened:
             if not opened.read(1):
                 raise InputError(f"The file {file} is empty. Copy or export it again.")
-    name = sitk.ImageFileReader.GetImageIOFromFileName(os.fspath(path))
+    if re.search("[\ud800-\udfff]", os.fspath(path)):  # Python's stand-ins for bytes that are no text.
+        raise InputError(f"The path {os.fspath(path)!a} is not UTF-8. Rename it, or set PYTHONUTF8=1.")
+    with _ITK_FILES:
+        name = sitk.ImageFileReader.GetImageIOFromFileName(os.fspath(path))
     if not name and os.fspath(path).lower().endswith((*ENDINGS, ".dcm")):
         raise damaged(path)
     if not name:
@@ -78,8 +85,10 @@ def read_image(path: PathLike, *, layers: bool = False) -> tuple[np.ndarray, Gri
     try:
         if text:
             text.require_complete()
-        reader.ReadImageInformation()
-        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+        _read_information(reader)
+        header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
+        if reader.GetDimension() < 2:
+            raise damaged(path)
         components, voxel_count = reader.GetNumberOfComponents(), math.prod(reader.GetSize())
         require_scalar_image(reader.GetDimension(), 1 if layers and "Segment0_ID" in header else components)
         require_readable_size(voxel_count * components)
@@ -88,13 +97,27 @@ def read_image(path: PathLike, *, layers: bool = False) -> tuple[np.ndarray, Gri
             text.require_complete(
                 voxel_count * sitk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
             )
-        is_nifti = reader.GetImageIO() == "NiftiImageIO"
-        voxels = nifti.read_voxels(path, header, grid) if is_nifti else array_of(reader.Execute())
+        if reader.GetImageIO() == "NiftiImageIO":
+            voxels = nifti.read_voxels(path, header, grid)
+        else:
+            with _ITK_FILES:
+                voxels = array_of(reader.Execute())
     except (RuntimeError, MemoryError) as error:
         raise (nifti.sheared_error(path) if "orthonormal" in str(error) else damaged(path, error)) from error
     if text and components == 1:
         text.require_checksum(voxels)
     return voxels.reshape((*grid.shape, components) if layers else grid.shape), grid, header
+
+
+def _read_information(reader: sitk.ImageFileReader) -> None:
+    """ITK prints warnings about odd NIfTI geometry, which `nifti` refuses in one line instead."""
+    with _ITK_FILES:
+        shows_warnings = sitk.ProcessObject.GetGlobalWarningDisplay()
+        sitk.ProcessObject.SetGlobalWarningDisplay(False)
+        try:
+            reader.ReadImageInformation()
+        finally:
+            sitk.ProcessObject.SetGlobalWarningDisplay(shows_warnings)
 
 
 def image_ending(path: PathLike, grid: Grid | None = None) -> str:
@@ -120,7 +143,8 @@ def write_image(path: PathLike, voxels: np.ndarray, grid: Grid, header: dict[str
         image.SetMetaData(key, value)
     with replacing(path, image_ending(path, grid)) as partial:
         try:
-            sitk.WriteImage(image, os.fspath(partial), useCompression=True)
+            with _ITK_FILES:
+                sitk.WriteImage(image, os.fspath(partial), useCompression=True)
             del image
             read_image(partial, layers=True)  # ITK's writers do not notice that the disk has filled up.
         except (InputError, RuntimeError) as error:

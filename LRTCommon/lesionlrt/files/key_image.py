@@ -1,6 +1,7 @@
 """A lesion's outline on axial, coronal and sagittal views, as radiologists hang them."""
 
 import io
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -53,16 +54,20 @@ def key_image(
     outlines = [(lesion, color)] if reference is None else [(reference, REFERENCE_COLOR), (lesion, color)]
     half_width_mm = max(_MIN_HALF_WIDTH_MM, *(1.3 * _reach_mm(shown, center) for shown, _ in outlines))
     mm_per_pixel = 2 * half_width_mm / view_pixels
-    offsets_mm = (np.arange(view_pixels) - (view_pixels - 1) / 2) * mm_per_pixel
     grid = volume.grid
+    # Sampling the scan is the slow part, and enlarging two samples a voxel looks the same.
+    samples = min(view_pixels, math.ceil(2 * 2 * half_width_mm / grid.spacing_mm.min()))
+    offsets_mm = ((np.arange(samples) + 0.5) * 2 / samples - 1) * half_width_mm
     points_ras = [
         center + offsets_mm[:, None, None] * down + offsets_mm[:, None] * right for right, down, *_ in _VIEWS
     ]
     index = np.moveaxis(grid.index_from_ras(np.stack(points_ras)), -1, 0)
 
-    rgb = np.repeat(_grey(volume, index, window)[..., None], 3, axis=-1)
+    grey = np.rint(255 * _enlarged(_brightness(volume, index, window), view_pixels)).astype(np.uint8)
+    rgb = np.stack([grey] * 3, axis=-1)
     for shown, outline_color in outlines:
-        rgb[_outline(shown, index)] = np.rint(255 * np.asarray(outline_color[:3]))
+        inside = _enlarged(_occupancy(shown, index), view_pixels) >= 0.5
+        rgb[_edge(inside)] = np.rint(255 * np.asarray(outline_color[:3]))
 
     sheet = Image.new("RGB", (3 * view_pixels + 2 * _GAP_PIXELS, view_pixels), "white")
     for n, (right, down, left_letter, top_letter) in enumerate(_VIEWS):
@@ -109,7 +114,7 @@ def _sampled(values: np.ndarray, box: Box, index: np.ndarray) -> np.ndarray:
     )
 
 
-def _grey(volume: Volume, index: np.ndarray, window: tuple[float, float] | None) -> np.ndarray:
+def _brightness(volume: Volume, index: np.ndarray, window: tuple[float, float] | None) -> np.ndarray:
     last = np.array(volume.grid.shape) - 1
     flat = index.reshape(3, -1)
     starts = np.clip(np.floor(flat.min(axis=1)), 0, last).astype(int)
@@ -120,14 +125,27 @@ def _grey(volume: Volume, index: np.ndarray, window: tuple[float, float] | None)
     values[(np.abs(index - middle) > middle + 0.5).any(axis=0)] = np.nan
     measured = values[np.isfinite(values)]
     black, white = window or (np.percentile(measured, (0.5, 99.8)) if measured.size else (0, 1))
-    return np.rint(255 * np.nan_to_num((values - black) / ((white - black) or 1)).clip(0, 1)).astype(np.uint8)
+    return np.nan_to_num((values - black) / ((white - black) or 1)).clip(0, 1)
 
 
-def _outline(lesion: Lesion, index: np.ndarray) -> np.ndarray:
+def _occupancy(lesion: Lesion, index: np.ndarray) -> np.ndarray:
     box = tuple(slice(side.start - 1, side.stop + 1) for side in lesion.box)
-    inside = _sampled(np.pad(lesion.mask, 1).astype(np.float32), box, index) >= 0.5
-    in_plane = ndimage.generate_binary_structure(2, 1)[None]
-    return ndimage.binary_dilation(inside, in_plane) & ~ndimage.binary_erosion(inside, in_plane)
+    return _sampled(np.pad(lesion.mask, 1).astype(np.float32), box, index)
+
+
+def _enlarged(views: np.ndarray, size: int) -> np.ndarray:
+    images = (Image.fromarray(view.astype(np.float32)) for view in views)
+    return np.stack([np.asarray(image.resize((size, size), Image.Resampling.BILINEAR)) for image in images])
+
+
+def _edge(inside: np.ndarray) -> np.ndarray:
+    """The pixels on either side of the boundary in each view."""
+    edge = np.zeros_like(inside)
+    for flips, marks in ((inside, edge), (inside.swapaxes(1, 2), edge.swapaxes(1, 2))):
+        changes = flips[:, 1:] != flips[:, :-1]
+        marks[:, 1:] |= changes
+        marks[:, :-1] |= changes
+    return edge
 
 
 def _annotate(draw: ImageDraw.ImageDraw, size: int, left: str, top: str, mm_per_pixel: float | None) -> None:

@@ -55,7 +55,9 @@ def _json_points(text: str) -> list[NamedPoint]:
     try:
         markups = json.loads(text)["markups"]
         # The points of a ruler or a curve lie on a lesion's edge, so they are no clicks.
-        point_lists = [markup for markup in markups if markup.get("type", "Fiducial") == "Fiducial"]
+        point_lists = [
+            markup for markup in markups if markup.get("type", "fiducial").casefold() == "fiducial"
+        ]
         return [
             _point(
                 str(point.get("label") or ""),
@@ -65,7 +67,7 @@ def _json_points(text: str) -> list[NamedPoint]:
             )
             for markup in point_lists
             for point in markup.get("controlPoints", ())
-            if point.get("positionStatus", "defined") == "defined"
+            if _is_placed(point.get("positionStatus", "defined"))
         ]
     except InputError:
         raise
@@ -73,6 +75,15 @@ def _json_points(text: str) -> list[NamedPoint]:
         raise InputError(f"Line {error.lineno} is not valid JSON. Save it again from Slicer.") from None
     except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
         raise InputError("It is not laid out as a markups file. Save it again from Slicer.") from None
+
+
+def _is_placed(status: str) -> bool:
+    word = status.strip().casefold()
+    if word not in ("defined", "undefined", "preview", "missing"):
+        raise InputError(
+            f"A point has the unknown positionStatus {shown(status)}. Save it again from Slicer."
+        )
+    return word == "defined"
 
 
 def _mm_per_unit(unit: str | list[str]) -> float:
@@ -93,15 +104,14 @@ def _fcsv_points(text: str) -> list[NamedPoint]:
         for cells in reader:
             if not "".join(cells).strip() or cells[0].lstrip().startswith("#"):
                 continue
-            cells = [cell.strip() for cell in cells]
-            status = cells[_FCSV_STATUS] if len(cells) > _FCSV_STATUS else ""
-            flags = cells[_FCSV_LABEL - 3 : _FCSV_LABEL]
-            # Shifted flags betray decimal commas, which would otherwise read as other coordinates.
-            if (
-                len(cells) <= _FCSV_LABEL
-                or not set(flags) <= {"0", "1", ""}
-                or not re.fullmatch("[0-3]?", status)
-            ):
+            # A trip through a data frame writes whole numbers as 1.0.
+            codes = [cell.strip().removesuffix(".0") for cell in cells]
+            flags, status = (
+                codes[_FCSV_LABEL - 3 : _FCSV_LABEL],
+                "".join(codes[_FCSV_STATUS : _FCSV_STATUS + 1]),
+            )
+            # Shifted codes betray decimal commas, which would otherwise read as other coordinates.
+            if len(cells) <= _FCSV_LABEL or not set(flags) <= {"", *"01"} or status not in {"", *"0123"}:
                 raise csv.Error
             if status in ("", _FCSV_DEFINED):
                 points.append(_point(cells[_FCSV_LABEL], cells[1:4], system[1]))

@@ -13,7 +13,8 @@ from lesionlrt.errors import InputError, OutputError
 from lesionlrt.files.atomic import PathLike
 from lesionlrt.files.images import image_ending, read_image, write_image
 from lesionlrt.files.segment_header import segment_header, segment_layers
-from lesionlrt.geometry import Grid, box_of, box_shape, clipped_box
+from lesionlrt.files.voxels import NotEnoughMemoryError
+from lesionlrt.geometry import Box, Grid, box_of, box_shape, clipped_box
 from lesionlrt.lesion import Lesion
 
 _STAMP_PREFIX = "LesionLRT 1 "
@@ -54,14 +55,22 @@ def is_replaceable(path: PathLike, owner: str = "") -> bool:
         return True
     try:
         labels, _, header = read_image(path, layers=True)
+    except NotEnoughMemoryError:
+        raise
     except InputError:
         return False
     return header.get(_STAMP_KEY) == _stamp(labels, header, owner)
 
 
+def _used_box(labels: np.ndarray) -> Box:
+    """`box_of`, with only one pass over the scan's many empty slices."""
+    (slices,) = box_of(np.array([one_slice.any() for one_slice in labels]))
+    return (slices, *box_of(labels[slices])[1:])
+
+
 def _stamp(labels: np.ndarray, header: dict[str, str], owner: str) -> str:
     """A digest of what an editor could change: the voxels, and the segments' names and colours."""
-    box = box_of(labels)
+    box = _used_box(labels)
     described = sorted(item for item in header.items() if re.fullmatch(r"Segment\d+_(Name|Color)", item[0]))
     digest = hashlib.sha256(repr((owner, labels.shape, box, described)).encode() + labels[box].tobytes())
     return _STAMP_PREFIX + digest.hexdigest()[:32]
@@ -76,7 +85,7 @@ def read_mask(
     neither, all of them together are the lesion.
     """
     labels, own_grid, _ = read_image(path, layers=True)
-    box = box_of(labels)[:3]
+    box = _used_box(labels)[:3]
     used = labels[box]
     if used.min(initial=0) < 0 or (used.dtype.kind == "f" and (used != np.rint(used)).any()):
         raise InputError(f"{path} holds fractions or negative values, so it is not a mask. Check the path.")

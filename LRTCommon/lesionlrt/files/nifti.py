@@ -46,15 +46,25 @@ def sheared_error(path: PathLike) -> InputError:
     )
 
 
+def _require_one_geometry(path: PathLike, header: dict[str, str], grid: Grid) -> None:
+    if int(header.get("sform_code", 0)) <= 0:
+        return
+    rows = [header[f"srow_{axis}"].split() for axis in "xyz"]
+    stated = Grid(grid.shape, np.array([*rows, (0, 0, 0, 1)], float))
+    if is_sheared(stated):
+        raise sheared_error(path)
+    pixdim = np.array([header[f"pixdim[{axis}]"] for axis in (3, 2, 1)], float)
+    differs = ~np.isclose(stated.spacing_mm, np.abs(pixdim), rtol=1e-3) & (np.array(grid.shape) > 1)
+    if differs.any() and int(header["qform_code"]) <= 0:
+        raise InputError(f"{path} states two voxel sizes, in its sform and its pixdim. Correct the header.")
+
+
 def read_voxels(path: PathLike, header: dict[str, str], grid: Grid) -> np.ndarray:
     """The rescaled voxels, given the header fields and grid that ITK found."""
     name = os.fspath(path).lower()
     if not name.endswith((".nii", ".nii.gz")):
         raise InputError(f"{path} is a .hdr and .img pair, whose orientation is unsure. Convert it to .nii.")
-    if int(header.get("sform_code", 0)) > 0:
-        sform = np.array([*(header[f"srow_{axis}"].split() for axis in "xyz"), (0, 0, 0, 1)], float)
-        if is_sheared(Grid(grid.shape, sform)):
-            raise sheared_error(path)
+    _require_one_geometry(path, header, grid)
     if int(header["datatype"]) not in _DTYPE_OF_CODE:
         raise InputError(f"{path} does not hold real numbers. Convert it to one grey channel.")
     try:

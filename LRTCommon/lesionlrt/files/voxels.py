@@ -9,6 +9,10 @@ from lesionlrt.errors import InputError
 MAX_VOXELS = 2**31
 
 
+class NotEnoughMemoryError(InputError):
+    """An image that may be sound does not fit in the memory."""
+
+
 def require_readable_size(voxel_count: int) -> None:
     if voxel_count > MAX_VOXELS:
         raise InputError(f"The image has {voxel_count:,} voxels, over the limit of {MAX_VOXELS:,}. Crop it.")
@@ -17,7 +21,9 @@ def require_readable_size(voxel_count: int) -> None:
 def damaged(source: object, error: Exception | None = None) -> InputError:
     """The refusal for voxels that could not be read."""
     if isinstance(error, MemoryError) or "allocat" in str(error):
-        return InputError(f"There is not enough memory to read {source}. Crop it, or close other programs.")
+        return NotEnoughMemoryError(
+            f"There is not enough memory to read {source}. Crop it, or close other programs."
+        )
     return InputError(f"Cannot read {source}: it is truncated or damaged. Copy or export it again.")
 
 
