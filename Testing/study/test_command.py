@@ -62,13 +62,14 @@ def test_its_k_reaches_a_new_case_on_the_command_line_as_in_python(table):
 
 def test_bad_and_unlabelled_rows_are_left_out_and_counted(table, capsys):
     edit(table, "scan0.nrrd", "missing.nrrd")
+    edit(table, "MRN-7\n", "MRN-7\nTotal,,,,,,,8,\n")
     edit(table, "faint,MRN-1", "NA,MRN-1")
     assert select_k(table) == 1
     study = read_study(table.parent / "out")
     assert len(study.cases) == 6
-    assert "1 without a label, and 1 that could not be segmented" in study.warnings[0]
-    assert [row["case"] for row in rows_of(table.parent / "out" / "failures.csv")] == ["ball 0"]
-    assert capsys.readouterr().err.startswith("ball 0: ")
+    assert "1 without a label, and 2 that could not be segmented" in study.warnings[0]
+    assert [row["case"] for row in rows_of(table.parent / "out" / "failures.csv")] == ["ball 0", "Total"]
+    assert "ball 0: " in capsys.readouterr().err
 
 
 def test_a_rerun_solves_only_what_changed_and_follows_new_labels(table):

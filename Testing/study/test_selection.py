@@ -121,10 +121,10 @@ def test_the_smallest_study_runs_with_a_warning(patients):
     assert "Class a has only 2 patients" in study.summary()
 
 
-def test_labels_that_differ_in_letter_case_are_one_class():
-    cases = cohort(8)
-    cases[2] = replace(cases[2], label=" CYST ")
-    assert {case.label for case in select_k(cases).cases} == {"cyst", "granuloma"}
+def test_spellings_of_one_label_are_one_class():
+    labels = ["Root cyst", "1", " ROOT  cyst", "1.0", "root cyst", "1,00"]
+    study = select_k(cases_of(random_features(6, len(K_VALUES))[0], labels), positive=1.0)
+    assert ({case.label for case in study.cases}, study.positive) == ({"Root cyst", "1"}, "1")
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,8 @@ def study_table(
     Settings(weights=weights, beta=beta)
     checked_pair(pair)
     checked_prior(prior_mean, prior_sd)
-    design_of([row.label for row in rows], [row.patient for row in rows], positive)
+    if not any(row.problem for row in rows):  # A row of totals or units would count as a class.
+        design_of([row.label for row in rows], [row.patient for row in rows], positive)
     require_within_limit(len(rows), len(records.k_values))
     _prepare(folder, Inputs([table, *(row.image for row in all_rows)]))
 
@@ -86,7 +87,7 @@ def study_table(
         study = select_k(cases, pair=pair, positive=positive, prior_mean=prior_mean, prior_sd=prior_sd)
     except InputError as error:
         raise InputError(
-            f"Too few rows could be segmented: see {folder / _FAILURES_FILE_NAME}. {error}"
+            f"{error} {len(failures)} rows failed: see {folder / _FAILURES_FILE_NAME}."
         ) from error
     if left_out := left_out_note(len(all_rows) - len(rows), len(failures)):
         study = replace(study, warnings=(left_out, *study.warnings))

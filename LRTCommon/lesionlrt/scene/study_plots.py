@@ -41,6 +41,11 @@ def showChart(study: Study, number: int) -> Any:
     return chartNode
 
 
+def removePlots() -> None:
+    for node in _ownNodes("vtkMRMLNode"):
+        slicer.mrmlScene.RemoveNode(node)
+
+
 def _ownNodes(className: str) -> list[Any]:
     return [node for node in nodesOfClass(className) if node.GetAttribute(_ATTRIBUTE)]
 

@@ -8,6 +8,7 @@ import slicer
 
 from lesionlrt.scene.nodes import nodesOfClass
 from lesionlrt.study import LabelledCase, Study
+from lesionlrt.study.design import text_key
 from lesionlrt.study.records import CASE_FORMAT, STUDY_FORMAT, from_json, to_json
 from lesionlrt.study.selection import require_comparable
 
@@ -16,10 +17,6 @@ _CASE_PREFIX = "case."
 _STUDY_PARAMETER = "study"
 
 Record = TypeVar("Record")
-
-
-def isStudyNode(node: Any) -> bool:
-    return bool(node.GetAttribute(_ATTRIBUTE))
 
 
 class StudyStore:
@@ -31,12 +28,14 @@ class StudyStore:
     def cases(self) -> list[LabelledCase]:
         return list({_identity(case): case for _, _, case in self._entries()}.values())
 
-    def add(self, cases: Iterable[LabelledCase]) -> None:
+    def add(self, cases: Iterable[LabelledCase], replacing: Iterable[LabelledCase] = ()) -> None:
         """A case with the name and the features of an earlier one takes its place."""
         cases = list(cases)
         if not cases:
             return
-        require_comparable([*self.cases(), *cases])
+        replaced = set(replacing)
+        require_comparable([*(case for case in self.cases() if case not in replaced), *cases])
+        self.remove(replaced)
         places = {_identity(case): (node, name) for node, name, case in self._entries()}
         own = self._writableNode()
         number = max((int(name.removeprefix(_CASE_PREFIX)) for name in _caseNames(own)), default=0)
@@ -63,6 +62,11 @@ class StudyStore:
     def isStudyOfCases(self) -> bool:
         study = self.study()
         return study is not None and _labelled(study.cases) == _labelled(self.cases())
+
+    def clear(self) -> None:
+        for node in _nodes():
+            slicer.mrmlScene.RemoveNode(node)
+        self.forget()
 
     def forget(self) -> None:
         """Let go of what was read, such as when the scene closes."""
@@ -92,7 +96,7 @@ class StudyStore:
 
 
 def _nodes() -> list[Any]:
-    return list(filter(isStudyNode, nodesOfClass("vtkMRMLScriptedModuleNode")))
+    return [node for node in nodesOfClass("vtkMRMLScriptedModuleNode") if node.GetAttribute(_ATTRIBUTE)]
 
 
 def _caseNames(node: Any) -> list[str]:
@@ -104,4 +108,4 @@ def _identity(case: LabelledCase) -> tuple[str, bytes]:
 
 
 def _labelled(cases: Iterable[LabelledCase]) -> set[tuple[object, ...]]:
-    return {(*_identity(case), case.label.casefold()) for case in cases}
+    return {(*_identity(case), text_key(case.label)) for case in cases}

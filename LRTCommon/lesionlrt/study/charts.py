@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lesionlrt.study.criteria import pair_name
 from lesionlrt.study.result import Study
 
 CHART_NAMES = ("total-accuracy", "cross-validation", "posterior")
@@ -32,7 +33,7 @@ def charts(study: Study) -> tuple[Chart, ...]:
             mta.k,
         ),
         Chart(
-            f"Leave-one-out validation on {bcv.pair_name}",
+            f"Leave-one-out validation on {pair_name(bcv.pair)}",
             "Rate (%)",
             {
                 "Hit rate": 100 * bcv.hit_rate,

@@ -53,9 +53,9 @@ class BayesianValidation:
     prior: np.ndarray = field(repr=False)
     posterior: np.ndarray = field(repr=False)
 
-    @property
-    def pair_name(self) -> str:
-        return " and ".join(self.pair).replace("_", " ")
+
+def pair_name(pair: tuple[str, ...]) -> str:
+    return " and ".join(pair).replace("_", " ")
 
 
 def best_k_index(scores: np.ndarray, k_values: np.ndarray) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lesionlrt.errors import InputError
 from lesionlrt.study.cases import LabelledCase
-from lesionlrt.study.criteria import BayesianValidation, TotalAccuracy
+from lesionlrt.study.criteria import BayesianValidation, TotalAccuracy, pair_name
 from lesionlrt.study.nested import Estimate, NestedValidation
 from lesionlrt.study.threshold import Threshold, Weights
 
@@ -76,7 +76,7 @@ class Study:
             + f"; positive: {self.positive}.",
             f"Maximum total accuracy: k = {self.mta.k:g}. Over the grid, total accuracy runs from "
             f"{self.mta.accuracy.min():.1%} to {self.mta.accuracy.max():.1%}.",
-            f"Bayesian cross validation: k = {self.bcv.k:g}, from {self.bcv.pair_name}.",
+            f"Bayesian cross validation: k = {self.bcv.k:g}, from {pair_name(self.bcv.pair)}.",
             f"Accuracy on held-out patients (nested, {nested.folds} folds, 95% interval):",
             f"  maximum total accuracy: {_shown(nested.mta)}",
             f"  Bayesian cross validation: {_shown(nested.bcv)}",

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
-from lesionlrt.errors import InputError
+from lesionlrt.errors import CancelledError, InputError, SegmentationError
 from lesionlrt.files.cases import Case
 from lesionlrt.study.cases import DEFAULT_K_VALUES, LabelledCase, labelled_case
+from lesionlrt.study.selection import require_within_limit
 from lesionlrt.study.threshold import Weights
 from lesionlrt.volume import Volume
 from lesionlrt.walk import random_walk, suggest_spheres
@@ -58,3 +60,29 @@ def case_from_row(
     beta = row.options.get("beta", beta)
     walk = random_walk(volume, center, inner_mm, outer_mm, weights=weights, beta=beta, progress=progress)
     return labelled_case(volume, walk, name=row.name, label=row.label, patient=row.patient, k_values=k_values)
+
+
+def solve_rows(
+    rows: Sequence[Case], weights: Weights, k_values: Sequence[float], progress: Callable[[float], None]
+) -> tuple[list[LabelledCase], list[str]]:
+    """The cases, and a line on each row that failed. It starts no process, so it can run inside Slicer."""
+    require_within_limit(len(rows), len(k_values))
+    read = lru_cache(maxsize=1)(Volume.read)
+    cases: dict[int, LabelledCase] = {}
+    failures: list[str] = []
+
+    def report(fraction: float) -> None:
+        progress((len(cases) + len(failures) + fraction) / len(rows))
+
+    for number, row in sorted(enumerate(rows), key=lambda numbered: _scan(numbered[1])):
+        report(0)
+        try:
+            if row.problem:
+                raise InputError(row.problem)
+            volume = read(row.image, series=row.series)
+            cases[number] = case_from_row(volume, row, weights=weights, k_values=k_values, progress=report)
+        except CancelledError:
+            raise
+        except SegmentationError as error:
+            failures.append(f"{row.name}: {error}")
+    return [cases[number] for number in sorted(cases)], failures
