@@ -43,10 +43,11 @@ _MAX_FAILURES_SHOWN = 5
 
 @dataclass(frozen=True, eq=False)
 class CurrentWalk:
+    """The selected lesion. `solve(progress)` runs on another thread, and may return a cached walk."""
+
     name: str
     patient: str
-    volume: Volume
-    walk: Walk
+    solve: Callable[[Callable[[float], None]], tuple[Volume, Walk]]
 
 
 class StudySection:
@@ -154,9 +155,11 @@ class StudySection:
         current, view = self._currentWalk(), self.view
         if current is None:
             return
-        facts = {"name": current.name, "label": view.labelBox.currentText, "patient": view.patientEdit.text}
-        work = partial(labelled_case, current.volume, current.walk, k_values=self._kValues, **facts)
-        self._start(lambda _progress: work(), self._add)
+        label, patient = view.labelBox.currentText, view.patientEdit.text
+        describe = partial(
+            labelled_case, name=current.name, label=label, patient=patient, k_values=self._kValues
+        )
+        self._start(lambda progress: describe(*current.solve(progress)), self._add)
 
     def _add(self, case: LabelledCase) -> None:
         namesakes = [
