@@ -7,10 +7,10 @@ noisy, and put on an arbitrary grey scale, as cone-beam scanners do. A seed fixe
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from lesionlrt.checks import positive_number
+from lesionlrt.errors import InputError
 from lesionlrt.geometry import Grid
 from lesionlrt.lesion import Lesion
 from lesionlrt.phantoms.phantom import KnownLesion, Phantom
@@ -18,6 +18,9 @@ from lesionlrt.volume import Volume
 
 _FIELD_MM = 32.0
 _AIR = -0.7
+# A lesion is put into a real jaw where a cube this wide is mostly bone.
+_SITE_MM = 11.0
+_SITE_BONE_SHARE = 0.75
 
 
 def jaw_phantom(seed: int = 0, *, spacing_mm: float = 0.3) -> Phantom:
@@ -29,20 +32,22 @@ def jaw_phantom(seed: int = 0, *, spacing_mm: float = 0.3) -> Phantom:
     return _scanned(rng, space, density, radius_mm)
 
 
-def jaw_with_lesion(
-    background: Volume, site_ras: ArrayLike, seed: int = 0, *, spacing_mm: float = 0.3
-) -> Phantom:
-    """A 32 mm cube of a real CT, resampled, with a synthetic lesion and root put in at a site in bone."""
+def jaw_with_lesion(background: Volume, seed: int = 0, *, spacing_mm: float = 0.3) -> Phantom:
+    """A 32 mm cube of a real jaw CT, resampled, with a synthetic lesion and root put into its bone."""
     rng = np.random.default_rng(seed)
-    site = background.grid.ras_from_index(background.grid.index_inside(site_ras, "The site"))
-    space = _Space.about(site, spacing_mm)
+    # Grey values may be uncalibrated, but most of a jaw crop is soft tissue and its top is cortex.
+    soft, cortex = np.percentile(background.array[::2, ::2, ::2], [50, 99]).tolist()
+    bone = (background.array > soft + 0.15 * (cortex - soft)).astype(np.float32)
+    window = np.ceil(_SITE_MM / background.grid.spacing_mm).astype(int)
+    sites = np.argwhere(ndimage.uniform_filter(bone, window, mode="constant") > _SITE_BONE_SHARE)
+    if not len(sites):
+        raise InputError("The background has no bone thick enough for a lesion. Use a CT of the jaws.")
+    space = _Space.about(background.grid.ras_from_index(rng.choice(sites)), spacing_mm)
     to_background = np.linalg.solve(background.grid.steps_ras, space.grid.steps_ras)
     corner = background.grid.index_from_ras(space.grid.ras_from_index((0, 0, 0)))
     values = ndimage.affine_transform(
         background.array, to_background, corner, space.grid.shape, np.float32, order=1, mode="nearest"
     )
-    # Grey values may be uncalibrated, but most of a jaw crop is soft tissue and its top is cortex.
-    soft, cortex = np.percentile(values, [35, 99])
     return _scanned(rng, space, (values - soft) / np.float32(cortex - soft), rng.uniform(3.5, 5.0))
 
 

@@ -1,7 +1,6 @@
-"""The method from end to end."""
+"""The random walk from end to end."""
 
-from collections.abc import Callable, Iterable
-from typing import Literal
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +8,28 @@ from scipy import ndimage
 
 from lesionlrt.checks import positive_number
 from lesionlrt.errors import InputError
+from lesionlrt.geometry import Box, box_of
 from lesionlrt.volume import Volume
+from lesionlrt.walk.corrections import corrected_log_odds, with_point_seeds
+from lesionlrt.walk.doubts import doubts_about
+from lesionlrt.walk.features import Features, features_of
+from lesionlrt.walk.graph import Graph, beta_for, edge_weights
+from lesionlrt.walk.prior import prior_log_odds
+from lesionlrt.walk.progress import Progress
+from lesionlrt.walk.region import Region, region_about
 from lesionlrt.walk.result import Walk
 from lesionlrt.walk.solver import solve
 from lesionlrt.walk.spheres import checked_spheres
+from lesionlrt.walk.threshold import chosen_k
+
+WEIGHTS = ("adaptive", "published")
+# −ln of the weight that the chosen beta gives to a typical edge across the lesion's boundary.
+_BOUNDARY_EXPONENT = {"adaptive": 2.0, "published": 12.0}
+# The edge from a voxel to its prior, against 1 for an edge through uniform tissue.
+_TRUST = 0.5
+# The adaptive walk stays in the box about the voxels whose prior log-odds are above this.
+_HOPELESS = -3.5
+_SEED_LOG_ODDS = 20.0
 
 
 def random_walk(
@@ -21,43 +38,96 @@ def random_walk(
     inner_radius_mm: float,
     outer_radius_mm: float,
     *,
-    weights: Literal["adaptive", "published"] = "adaptive",
+    weights: str = "adaptive",
     beta: float | None = None,
-    include_ras: Iterable[ArrayLike] = (),
-    exclude_ras: Iterable[ArrayLike] = (),
+    include_ras: ArrayLike = (),
+    exclude_ras: ArrayLike = (),
     progress: Callable[[float], None] | None = None,
 ) -> Walk:
+    """Solve the random walk between two spheres, for a dark or a bright lesion.
+
+    Parameters
+    ----------
+    center_ras, inner_radius_mm, outer_radius_mm
+        The inner sphere lies within the lesion, and the outer sphere holds all of it.
+    weights : "adaptive" or "published"
+        "published" is the paper's system. "adaptive" takes its weights from smoothed intensities, and ties
+        each voxel to a learned prior.
+    beta
+        Of equation 1, for intensities in units of the lesion's contrast. By default it is chosen.
+    include_ras, exclude_ras
+        Lists of points that are, and are not, in the lesion.
+    progress
+        Called often with the fraction done. It may raise `CancelledError`.
+    """
+    if weights not in WEIGHTS:
+        raise InputError(f"The weights must be {' or '.join(map(repr, WEIGHTS))}, not {weights!r}.")
+    beta = None if beta is None else positive_number(beta, "beta")
     spheres = checked_spheres(volume.grid, center_ras, inner_radius_mm, outer_radius_mm)
-    beta = 100.0 if beta is None else positive_number(beta, "beta")
-    box = volume.grid.box_around(spheres.center_ras, spheres.outer_radius_mm, margin=1)
-    grid = volume.grid.cropped(box)
-    distance_mm = np.sqrt(grid.squared_distance_mm2(spheres.center_ras))
-    inside = distance_mm <= max(spheres.inner_radius_mm, distance_mm.min())
-    outside = distance_mm >= spheres.outer_radius_mm
-    if not outside.any():
-        raise InputError("The outer sphere is larger than the scan. Make its radius smaller.")
-    for points, seeds, others in ((include_ras, inside, outside), (exclude_ras, outside, inside)):
-        for point in points:
-            voxel = grid.nearest_voxel(grid.index_inside(point))
-            seeds[voxel], others[voxel] = True, False
-    values = np.nan_to_num(volume.intensities(box))
-    if weights == "adaptive":
-        values = ndimage.gaussian_filter(values, 0.5)
-    values /= abs(np.median(values[inside]) - np.median(values[outside])) or 1
-    edges = []
-    for axis, spacing_mm in enumerate(grid.spacing_mm):
-        step = np.diff(values, axis=axis, append=np.nan)
-        edges.append(np.nan_to_num(np.exp(-beta * step**2) + 1e-6) / spacing_mm**2)
+    includes = volume.grid.points_inside(include_ras, "An include point")
+    excludes = volume.grid.points_inside(exclude_ras, "An exclude point")
+    report = Progress(progress)
+
+    region = region_about(volume, spheres, report.stage(0, 0.3))
+    report(0.3)
+    features = features_of(region)
+    report(0.35)
+    log_odds = prior_log_odds(features)
+    report(0.4)
+    region = with_point_seeds(region, includes, excludes)
+    log_odds = corrected_log_odds(region, _seeded(region, log_odds), features.shade, includes, excludes)
+    report(0.45)
+
+    graph, box, beta = _graph(region, features, _seeded(region, log_odds), weights, beta)
+    probability = solve(graph, report.stage(0.5, 0.9))
+    k, expected_dice = chosen_k(probability, graph.prior)
+    doubts = doubts_about(region, features.shade, box, graph.prior, expected_dice)
+    probability, scan_box = region.on_scan(probability, box, volume.grid.shape, report.stage(0.9, 1))
+    report(1)
     return Walk(
         grid=volume.grid,
-        box=box,
-        probability=solve(edges, inside, outside, progress or (lambda _: None)),
-        k=0.5,
+        box=scan_box,
+        probability=probability,
+        k=k,
         beta=beta,
+        weights=weights,
         parameters={
             "center_ras": spheres.center_ras.tolist(),
             "inner_radius_mm": spheres.inner_radius_mm,
             "outer_radius_mm": spheres.outer_radius_mm,
             "weights": weights,
+            "include_ras": includes.tolist(),
+            "exclude_ras": excludes.tolist(),
         },
+        doubts=doubts,
     )
+
+
+def _seeded(region: Region, log_odds: np.ndarray) -> np.ndarray:
+    log_odds[region.outside] = -_SEED_LOG_ODDS
+    log_odds[region.inside] = _SEED_LOG_ODDS
+    return log_odds
+
+
+def _graph(
+    region: Region, features: Features, log_odds: np.ndarray, weights: str, beta: float | None
+) -> tuple[Graph, Box, float]:
+    """The graph, the box of the region that it covers, and its beta."""
+    if weights == "published":
+        if not region.outside.any():
+            raise InputError("The outer sphere holds the whole scan, so it has no seeds. Make it smaller.")
+        box = tuple(slice(0, length) for length in log_odds.shape)
+        values, trust = region.values / features.contrast, 0.0
+    else:
+        box = box_of(log_odds > _HOPELESS, margin=1)
+        values, trust = features.shade[box], _TRUST
+    inside, log_odds = region.inside[box], log_odds[box]
+    likely = log_odds > 0
+    labels, count = ndimage.label(likely)
+    outline = likely if count == 1 else np.isin(labels, labels[inside])
+    log_odds = np.where(likely & ~outline, _HOPELESS, log_odds)
+    prior = 0.5 + 0.5 * np.tanh(log_odds / 2)
+    values = np.where(region.unmeasured[box], np.nan, values)
+    beta = beta or beta_for(values, outline, _BOUNDARY_EXPONENT[weights])
+    edges = edge_weights(values, region.grid.spacing_mm, beta)
+    return Graph(edges, inside, region.outside[box], prior, trust), box, beta

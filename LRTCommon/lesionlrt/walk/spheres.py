@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
-from lesionlrt.checks import finite_point, positive_number
+from lesionlrt.checks import positive_number
 from lesionlrt.errors import InputError
 from lesionlrt.geometry import Grid
 
@@ -18,13 +19,39 @@ class Spheres(NamedTuple):
     outer_radius_mm: float
 
 
+def depth_mm(mask: np.ndarray, grid: Grid) -> np.ndarray:
+    """Each voxel's distance to the nearest one outside the mask or its array. One slice counts as 2D."""
+    margins = [int(length > 1) for length in grid.shape]
+    padded = ndimage.distance_transform_edt(np.pad(mask, [(m, m) for m in margins]), grid.spacing_mm)
+    return padded[tuple(slice(m, m + length) for m, length in zip(margins, mask.shape, strict=True))]
+
+
+def radius_limits_mm(grid: Grid) -> tuple[float, float]:
+    """The smallest inner radius and the largest outer radius that make sense in a scan."""
+    stacked = np.array(grid.shape) > 1
+    if not stacked.any():
+        raise InputError("The image is a single voxel. Choose another one.")
+    spacing_mm = grid.spacing_mm[stacked]
+    return float(spacing_mm.min() / 3), float((spacing_mm * np.array(grid.shape)[stacked]).max())
+
+
 def checked_spheres(
     grid: Grid, center_ras: ArrayLike, inner_radius_mm: float, outer_radius_mm: float
 ) -> Spheres:
-    center = finite_point(center_ras, "The centre")
-    grid.index_inside(center, "The centre")
+    grid.index_inside(center_ras, "The centre")
     inner = positive_number(inner_radius_mm, "The inner radius")
     outer = positive_number(outer_radius_mm, "The outer radius")
     if inner >= outer:
         raise InputError(f"The inner radius ({inner:g} mm) must be less than the outer one ({outer:g} mm).")
-    return Spheres(center, inner, outer)
+    smallest, largest = radius_limits_mm(grid)
+    if inner < smallest:
+        raise InputError(
+            f"The inner sphere (radius {inner:g} mm) is smaller than a voxel. "
+            f"Make its radius {1.5 * smallest:.2g} mm or more."
+        )
+    if outer > largest:
+        raise InputError(
+            f"The outer sphere (radius {outer:g} mm) is larger than the scan, which is {largest:.4g} mm "
+            "across. Make its radius smaller."
+        )
+    return Spheres(np.array(center_ras, dtype=float), inner, outer)

@@ -1,0 +1,61 @@
+"""The learned prior: each voxel's log-odds of being lesion, before any walk.
+
+A small network reads the 16³ cells and gives, for each, a spatial term and the coefficients of an intensity
+likelihood ratio. They are interpolated to the voxels, so the network costs the same for any lesion.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lesionlrt.walk.features import CELLS, Features
+from lesionlrt.walk.resampling import linear_rows, resampled
+
+BLOCKS = 4
+
+
+@cache
+def trained_parameters() -> Mapping[str, np.ndarray]:
+    with np.load(Path(__file__).with_name("prior.npz")) as stored:
+        return dict(stored)
+
+
+def prior_log_odds(features: Features) -> np.ndarray:
+    terms = cell_terms(trained_parameters(), features.cells, features.summary, _rectified)
+    rows = [
+        linear_rows(np.arange(length), positions)
+        for length, positions in zip(features.voxels.shape[1:], features.cell_positions, strict=True)
+    ]
+    log_odds = resampled(terms[0], rows)
+    for coefficient, feature in zip(terms[1:], features.voxels, strict=True):
+        term = resampled(coefficient, rows)
+        term *= feature
+        log_odds += term
+    return log_odds
+
+
+def cell_terms(
+    parameters: Mapping[str, Any], cells: Any, summary: Any, rectified: Callable[[Any], Any]
+) -> Any:
+    """The network. It uses only operators that NumPy and PyTorch share, so training runs it too.
+
+    Every filter is symmetric and is applied alike along all three axes, so no flip or permutation matters.
+    """
+    state = parameters["cells"] @ cells.reshape(-1, CELLS**3)
+    state += parameters["summary"] @ summary[:, None] + parameters["bias"]
+    for block in range(BLOCKS):
+        spread = parameters[f"to_filters{block}"] @ state
+        for _ in range(3):
+            spread = spread.reshape(-1, CELLS, CELLS**2).swapaxes(1, 2) @ parameters[f"filters{block}"]
+        hidden = parameters[f"to_hidden{block}"] @ state
+        hidden += spread.reshape(hidden.shape)
+        hidden += parameters[f"from_mean{block}"] @ (state @ parameters["pool"]) + parameters[f"bias{block}"]
+        state = state + parameters[f"from_hidden{block}"] @ rectified(hidden)
+    return (parameters["terms"] @ state).reshape(-1, CELLS, CELLS, CELLS)
+
+
+def _rectified(values: np.ndarray) -> np.ndarray:
+    return np.maximum(values, 0, out=values)
