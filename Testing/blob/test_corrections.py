@@ -1,0 +1,67 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from lesionlrt import Lesion, Volume, segment_blob
+from lesionlrt.measurement.overlap import dice
+from lesionlrt.phantoms.lung import centered_grid, ellipsoid_occupancy, scanned
+
+GRID = centered_grid(np.full(3, 50.0), np.array([0.7, 0.7, 1.0]))
+
+
+def two_balls(second_center_ras, second_radius_mm, second_contrast=1):
+    """A 12 mm ball at the origin and another, with the mask of each."""
+    first = ellipsoid_occupancy(GRID, np.zeros(3), 6 * np.eye(3))
+    second = ellipsoid_occupancy(GRID, np.array(second_center_ras), second_radius_mm * np.eye(3))
+    hu = scanned(
+        -850 + 890 * np.maximum(first, second_contrast * second), GRID, 0.5, 20, np.random.default_rng(0)
+    )
+    return Volume(hu, GRID.ijk_to_ras), first > 0.5, (second > 0.5) & (first <= 0.5)
+
+
+def test_looser_outlines_hold_tighter_ones_and_reuse_the_fit(lung):
+    lesion = segment_blob(lung.volume, lung.lesions[2].center_ras)
+    outlines = [lesion.adjusted(looseness) for looseness in (-1, -0.4, 0, 0.4, 1)]
+    for tighter, looser in itertools.pairwise(outlines):
+        assert looser.volume_mm3 > 1.03 * tighter.volume_mm3
+        assert looser.mask_in(tighter.box)[tighter.mask].all()
+        assert looser.evidence is lesion.evidence
+    assert dice(outlines[0].adjusted(0), lesion) == 1
+
+
+def test_an_exclude_point_removes_a_swallowed_neighbour():
+    volume, first, second = two_balls((7.5, 0, 0), 5)
+    merged = segment_blob(volume, (0, 0, 0), diameter_mm=19)
+    assert merged.to_array()[second].mean() > 0.7
+    corrected = merged.adjusted(exclude_ras=[(8.5, 0, 0)]).to_array()
+    assert corrected[second].mean() < 0.1
+    assert corrected[first].mean() > 0.85
+
+
+def test_an_include_point_adds_a_missed_part_and_no_lung():
+    volume, first, second = two_balls((10.5, 0, 0), 4.5, second_contrast=0.3)
+    lesion = segment_blob(volume, (0, 0, 0), diameter_mm=11)
+    assert lesion.to_array()[second].mean() < 0.2
+    corrected = lesion.adjusted(include_ras=[(11, 0, 0)])
+    assert corrected.to_array()[second].mean() > 0.8
+    assert dice(corrected.to_array(), first | second) > 0.88
+
+
+def test_points_that_already_agree_change_nothing(lung):
+    center_ras = lung.lesions[0].center_ras
+    lesion = segment_blob(lung.volume, center_ras)
+    assert (
+        dice(
+            lesion.adjusted(include_ras=[center_ras + 1], exclude_ras=[center_ras + 12, (40, -35, 20)]),
+            lesion,
+        )
+        == 1
+    )
+
+
+@pytest.mark.parametrize(("diameter_mm", "both"), [(12, False), (20, True)])
+def test_a_rough_diameter_chooses_between_a_part_and_the_whole(diameter_mm, both):
+    volume, first, second = two_balls((8.5, 0, 0), 5.5)
+    expected = Lesion.from_mask(GRID, first | (second & both))
+    assert dice(segment_blob(volume, (0, 0, 0), diameter_mm=diameter_mm), expected) > 0.85
