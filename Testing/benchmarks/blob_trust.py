@@ -38,9 +38,7 @@ def phantom_bias(rng, count=60):
             )
             lesion = or_none(segment_blob, phantom.volume, phantom.lesions[0].center_ras)
             errors.append((lesion.volume_mm3 if lesion else 0) / (np.pi / 6 * diameter_mm**3) - 1)
-        print(
-            f"6–10 mm balls, {slice_mm} mm slices: volume bias {np.mean(errors):+.1%}, SD {np.std(errors):.1%}"
-        )
+        print(f"6–10 mm balls, {slice_mm} mm slices: bias {np.mean(errors):+.1%}, SD {np.std(errors):.1%}")
 
 
 def main():

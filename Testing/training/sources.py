@@ -84,7 +84,7 @@ def real_sources(set_name, data, rng):
 
 
 def lung_places(volume, lesion_mask, clearance_mm=3):
-    """Masks of the lung clear of the lesions, and of the part of it that is also clear of vessels and walls."""
+    """Masks of the lung clear of the lesions, and of the part that is clear of vessels and walls too."""
     values = np.nan_to_num(volume.intensities((slice(None),) * 3), nan=-1000)
     smooth = ndimage.uniform_filter(values, (1, 3, 3))
     size = 2 * np.ceil(clearance_mm / volume.grid.spacing_mm - 0.5).astype(int) + 1

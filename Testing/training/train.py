@@ -71,7 +71,8 @@ def loss_of(weights, batch):
     # Cross-entropy is taken relative to the lesion's size, so that small ones count as much as large.
     cell_loss = total(entropy(logits, target, reduction="none")) / (visible + 0.02 * total(1) + 1)
     soft_dice = 2 * total(probability * target) / (total(probability**2) + total(target**2) + 0.1)
-    dice = (2 * total(chosen * target) / (total(chosen) + torch.maximum(size, visible) + 0.1)).clamp(0, 1)
+    drawn = (target > 0.45).float()
+    dice = 2 * total(chosen * drawn) / (total(chosen) + total(drawn) + (size - visible).clamp(min=0) + 0.1)
     rating_loss = entropy(rating, torch.stack([present, dice], 1), reduction="none")
     return (cell_loss + present * (1 - soft_dice) + rating_loss @ torch.tensor([0.3, 0.7])).mean()
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import ndimage
-from scipy.special import expit
 
 from lesionlrt import Volume
 from lesionlrt.blob.network import input_channels, input_scales
@@ -15,22 +14,22 @@ from lesionlrt.blob.window import (
     outline_cells_for,
 )
 from lesionlrt.geometry import box_start, clipped_box
-from Testing.training.sources import LUNG_BELOW_HU
+from Testing.training.additions import grain, hollowed, lung_level, walled, with_vessel
 
 SHARE_OF = {
     "lidc_native_tight": 0.52,
     "lidc_cubes": 0.22,
     "lidc_native": 0.005,
     "lidc_full_ct": 0.005,
-    "sts_pet": 0.03,
+    "sts_pet": 0.06,
     "phantom": 0.13,
     "jaw": 0.02,
-    "no lesion": 0.07,
+    "no lesion": 0.09,
 }
 # Added to the logits that the network learns. Where readers differ, the outline with the best Dice lies
-# a little outside the even odds; interpolation shrinks a convex mask a little too.
-GENEROSITY_OF = {"sts_pet": 0.0, "phantom": 0.15, "jaw": 0.15, "no lesion": 0.0}
-LIDC_GENEROSITY = 0.45
+# a little outside the even odds; interpolation shrinks a convex mask a little too. Phantoms are to keep their true volume.
+GENEROSITY_OF = {"sts_pet": 0.2, "phantom": -0.2, "jaw": 0.0, "no lesion": 0.0}
+LIDC_GENEROSITY = 0.42
 _DENSE_HU = -300
 
 
@@ -84,9 +83,7 @@ class WindowSampler:
             self._empty(cells) if kind == "no lesion" else self._lesion(kind, cells)
         )
         if rng.random() < 0.25:
-            noise = rng.standard_normal(values.shape, np.float32)
-            noise = ndimage.gaussian_filter(noise, 0.5 / window.step.clip(min=0.2))
-            values = values + noise * rng.uniform(0, 0.15) * values.std() / noise.std()
+            values = values + grain(window, rng) * rng.uniform(0, 0.15) * values.std()
 
         spacing_mm = window.grid.spacing_mm
         isotropic = np.ptp(spacing_mm) < 0.01
@@ -125,8 +122,15 @@ class WindowSampler:
                 values, target, weight = self._transplanted(window, values, target, weight)
             elif chance < 0.55 and kind == "lidc_native_tight":
                 values, target, weight = self._surrounded(window, values, target, weight)
-            if rng.random() < 0.12:
-                values, target, size = self._walled(window, values, target, weight, size)
+            chance, inside = rng.random(), target * weight > 0.5
+            if inside.sum() >= 8:
+                if chance < 0.11:
+                    values, kept = walled(values, target, inside, window, rng)
+                    target, size = kept, size * kept.sum() / target.sum()
+                elif chance < 0.19:
+                    values = with_vessel(values, inside, window, rng)
+                elif chance < 0.26 and source.radius_mm > 6:
+                    values = hollowed(values, inside, window, rng)
         # The network is not told of the stretch, so that it learns on the spacings that scans have.
         unstretched = _Plain(image.array, source.spacing_mm * stretch.mean()).grid
         return Window(unstretched, center, half_width_mm, cells), values, target, weight, size
@@ -156,7 +160,7 @@ class WindowSampler:
     def _surrounded(self, window, values, target, weight):
         """A tight crop continued by other lung, since its end would give away the nodule's."""
         background = self._background(window)
-        background += _lung_level(values) - _lung_level(background)
+        background += lung_level(values) - lung_level(background)
         target = target * weight
         beside = ndimage.maximum_filter(target, 3) > 0.3
         if (background[beside] > _DENSE_HU).sum() > 0.25 * beside.sum():
@@ -175,31 +179,11 @@ class WindowSampler:
             or np.vdot(background > _DENSE_HU, nodule) > 0.2 * nodule.sum()
         ):
             return values, target, weight
-        excess = (values - _lung_level(values)) * np.minimum(1.5 * near, 1)
+        excess = (values - lung_level(values)) * np.minimum(1.5 * near, 1)
         contrast = np.vdot(excess, nodule) / max(nodule.sum(), 1e-3)
         fade = 1 if self.rng.random() < 0.4 else min(self.rng.uniform(130, 400) / max(contrast, 1), 1)
         air_share = np.clip((50 - background) / 900, 0, 1.1)
         return background + fade * excess * air_share, nodule, np.ones_like(weight)
-
-    def _walled(self, window, values, target, weight, size):
-        """A wall against the nodule. Tight crops never show one above or below it, as a diaphragm is."""
-        rng, inside = self.rng, target * weight > 0.5
-        if inside.sum() < 8:
-            return values, target, size
-        normal = rng.normal(0, (2, 1, 1))
-        cells = np.moveaxis(np.indices(values.shape, np.float32), 0, -1) - np.argwhere(inside).mean(axis=0)
-        height = cells @ (normal / np.linalg.norm(normal))
-        height += (
-            ((cells**2).sum(axis=-1) - height**2) * window.step_mm / rng.choice([-60, -150, 50, 100, 300])
-        )
-        softness = np.linalg.norm(normal / window.step) / np.linalg.norm(normal) * rng.uniform(0.25, 0.5)
-        wall = expit((height - height[inside].max() * rng.uniform(0.55, 1.15)) / max(softness, 0.25))
-        noise = ndimage.gaussian_filter(
-            rng.standard_normal(values.shape, np.float32), 0.5 / window.step.clip(min=0.2)
-        )
-        tissue = rng.uniform(-60, 70) + noise * rng.uniform(5, 50) / noise.std()
-        kept = target * (1 - wall)
-        return values + wall * (tissue - values), kept, size * kept.sum() / target.sum()
 
     def _empty(self, cells):
         rng = self.rng
@@ -231,9 +215,3 @@ def _use(source, cells):
 
 def _normalised(weights):
     return np.array(weights) / sum(weights)
-
-
-def _lung_level(values):
-    lung = values[::2, ::2, ::2]
-    lung = lung[lung < LUNG_BELOW_HU]
-    return lung.mean() if lung.size else -850

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from lesionlrt.geometry import Box, clipped_box, quadratic_form
+from lesionlrt.geometry import quadratic_form
 
 # The paper's 35% ellipsoid, which approximates a 3D blob's boundary, as a squared Mahalanobis distance.
 BOUNDARY_DISTANCE2 = 1.6416
@@ -21,13 +21,21 @@ class Gaussian:
     def of_solid(cls, occupancy: np.ndarray) -> Self:
         """The Gaussian whose boundary ellipsoid has the moments of a soft mask."""
         n = occupancy.ndim
-        positions = np.indices(occupancy.shape, np.float32).reshape(n, -1)
-        weights = occupancy.ravel() / occupancy.sum()
-        center = positions @ weights
-        offsets = positions - center[:, None]
-        # A cell's own width adds 1/12, and a solid ellipsoid has variance (semi-axis)² / (n + 2).
-        moments = (offsets * weights) @ offsets.T + np.eye(n) / 12
-        return cls(center.astype(float), moments * (n + 2) / BOUNDARY_DISTANCE2)
+        axes, total = range(n), occupancy.sum(dtype=float)
+        center, moments = np.zeros(n), np.zeros((n, n))
+        offsets = []
+        for a in axes:
+            profile = np.einsum(occupancy, axes, [a]) / total
+            center[a] = profile @ np.arange(len(profile))
+            offsets.append(np.arange(len(profile)) - center[a])
+            # A cell's own width adds 1/12.
+            moments[a, a] = profile @ offsets[a] ** 2 + 1 / 12
+            for b in range(a):
+                moments[a, b] = moments[b, a] = (
+                    offsets[a] @ np.einsum(occupancy, axes, [a, b]) @ offsets[b] / total
+                )
+        # A solid ellipsoid has the variance (semi-axis)² / (n + 2).
+        return cls(center, moments * (n + 2) / BOUNDARY_DISTANCE2)
 
     def mapped(self, scale: np.ndarray | float, offset: np.ndarray) -> Self:
         """The same Gaussian in the coordinates scale · x + offset."""
@@ -36,10 +44,6 @@ class Gaussian:
     def reach(self, distance2: float = BOUNDARY_DISTANCE2) -> np.ndarray:
         """How far the ellipsoid at a squared Mahalanobis distance extends along each axis."""
         return np.sqrt(distance2 * np.diag(self.covariance))
-
-    def box(self, distance2: float, shape: tuple[int, ...]) -> Box:
-        reach = self.reach(distance2) + 1
-        return clipped_box(self.center - reach, self.center + reach, shape)
 
     def distance2(self, shape: tuple[int, ...]) -> np.ndarray:
         """The squared Mahalanobis distance of every element of an array."""

@@ -4,19 +4,22 @@ blob at its centre, and not to a wall, a vessel or a neighbour.
 `forward` is written for NumPy arrays and PyTorch tensors alike, so that training and use cannot differ.
 """
 
+import operator
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import blas
+from numpy.lib.stride_tricks import as_strided
 from scipy.special import expit
 
 from lesionlrt.blob.window import SEARCH_CELLS, Window
 from lesionlrt.geometry import Grid, quadratic_form
 
 WEIGHTS_FILE = Path(__file__).with_name("network_weights.npz")
+
+_ONE_THREAD_PRODUCTS = 2**18
 
 Weights = Mapping[str, Any]
 
@@ -85,7 +88,7 @@ def input_channels(values: np.ndarray) -> np.ndarray:
     span = max(high - low, (measured[-1] - measured[0]) / 8)
     ranged = np.nan_to_num((values - low) / span) if span > 0 else np.zeros_like(values)
     core = centered_kernel(len(values), 0.15)
-    contrast = max(float(np.vdot(ranged, core) / core.sum()), 0) + 0.03
+    contrast = max(float((ranged * core).sum() / core.sum()), 0) + 0.03
     kernel = centered_kernel(len(values), 0.5)
     channels = [
         2 * np.clip(ranged, -0.5, 2) - 0.7,
@@ -101,26 +104,47 @@ def input_scales(cells: int, step_mm: float, spacing_mm: np.ndarray) -> np.ndarr
     return np.array([cells / SEARCH_CELLS - 1, np.clip(np.log(step_mm), -1.2, 3), *coarseness], np.float32)
 
 
-def convolve(x: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    """A zero-padded 3×3×3 convolution of (batch, n, n, n, channels), as nine matrix products.
+def _in_pieces(x: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """A view of (batch, n, n, n, channels) as many short matrices, each to be multiplied by `matrix`.
 
-    In the flattened padded cube, a neighbour along the first two axes is a fixed number of rows away,
-    so each product reads one contiguous block and no 27-fold copy is made.
+    BLAS spreads larger products over threads, which at this size gains nothing, and on a busy machine
+    makes a click many times slower.
+    """
+    n = x.shape[-2]
+    lines = max(
+        (
+            count
+            for count in range(1, n + 1)
+            if n % count == 0 and count * n * matrix.size <= _ONE_THREAD_PRODUCTS
+        ),
+        default=1,
+    )
+    return x.reshape(len(x), n, n // lines, lines * n, -1)
+
+
+def _product(x: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return (_in_pieces(x, matrix) @ matrix).reshape(*x.shape[:-1], -1) if x.ndim > 2 else x @ matrix
+
+
+def convolve(x: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """A zero-padded 3×3×3 convolution of (batch, n, n, n, channels).
+
+    Only the last axis is unrolled. The other two become nine products on shifted views, which spares a
+    27-fold copy.
     """
     batch, n, _, _, channels = x.shape
     padded = np.zeros((batch, n + 2, n + 2, n + 2, channels), np.float32)
     padded[:, 1:-1, 1:-1, 1:-1] = x
-    runs = np.lib.stride_tricks.as_strided(
-        padded, (batch * (n + 2) ** 2, n, 3 * channels), padded.strides[2:]
-    )
-    rows = runs.reshape(-1, 3 * channels)
-    total = np.empty((len(rows), len(bias)), np.float32)
-    total[:] = bias
-    used = len(rows) - 2 * (n + 3) * n
-    for tap, block in enumerate(matrix.reshape(9, 3 * channels, -1)):
-        first = (tap // 3 * (n + 2) + tap % 3) * n
-        blas.sgemm(1, block.T, rows[first : first + used].T, beta=1, c=total[:used].T, overwrite_c=True)
-    return total.reshape(batch, n + 2, n + 2, n, -1)[:, :n, :n]
+    runs = as_strided(padded, (batch, n + 2, n + 2, n, 3 * channels), padded.strides).copy()
+    taps = matrix.reshape(9, 3 * channels, -1)
+    views = [_in_pieces(runs[:, k : k + n, j : j + n], taps[0]) for k in range(3) for j in range(3)]
+    total = views[0] @ taps[0]
+    part = np.empty_like(total)
+    for view, tap in zip(views[1:], taps[1:], strict=True):
+        total += np.matmul(view, tap, out=part)
+    # Adding along long rows is much faster than along rows of a few channels.
+    total.reshape(-1, n * len(bias))[:] += np.tile(bias, n)
+    return total.reshape(batch, n, n, n, -1)
 
 
 class Operations(NamedTuple):
@@ -129,9 +153,12 @@ class Operations(NamedTuple):
     convolve: Callable[[Any, Any, Any], Any]
     relu: Callable[[Any], Any]
     doubled: Callable[[Any], Any]
+    product: Callable[[Any, Any], Any] = operator.matmul
 
 
-_NUMPY = Operations(convolve, lambda x: np.maximum(x, 0), lambda x: x.repeat(2, 3).repeat(2, 2).repeat(2, 1))
+_NUMPY = Operations(
+    convolve, lambda x: np.maximum(x, 0), lambda x: x.repeat(2, 3).repeat(2, 2).repeat(2, 1), _product
+)
 
 
 def forward(weights: Weights, channels: Any, scales: Any, operations: Operations = _NUMPY) -> tuple[Any, Any]:
@@ -142,8 +169,7 @@ def forward(weights: Weights, channels: Any, scales: Any, operations: Operations
     relu = operations.relu
 
     def dense(name: str, x: Any) -> Any:
-        flat = x.reshape(-1, x.shape[-1]) @ weights[name] + weights[f"{name}.bias"]
-        return flat.reshape(*x.shape[:-1], -1)
+        return operations.product(x, weights[name]) + weights[f"{name}.bias"]
 
     def local(name: str, x: Any) -> Any:
         return operations.convolve(x, weights[name], weights[f"{name}.bias"])

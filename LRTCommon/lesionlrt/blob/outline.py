@@ -52,7 +52,7 @@ def _included(
     voxel = grid.voxel_at(point_ras)
     if voxel is None:
         raise InputError(
-            "An include point is too far from the lesion. Give a rough diameter, or outline it as a new lesion."
+            "An include point is too far from the lesion. Give a rough diameter, or start a new lesion."
         )
     if mask[voxel]:
         return mask

@@ -19,7 +19,7 @@ _WALL_CONTACT_SHARE = 0.15
 
 @dataclass(frozen=True)
 class Rating:
-    """The Dice to expect against a reader's outline, and the share of a shell around the lesion that is dense."""
+    """The fit's goodness, and the dense share of a shell around the lesion."""
 
     expected_dice: float
     contact_share: float

@@ -98,7 +98,7 @@ class Window:
 
 
 def _averaging_matrix(sources: np.ndarray, targets: np.ndarray, width: float) -> np.ndarray:
-    """Triangular weights: linear interpolation, widened to `width` to average where the targets are sparse."""
+    """Triangular weights: linear interpolation, widened to average where the targets are sparse."""
     distances = np.abs(np.clip(targets, sources[0], sources[-1])[:, None] - sources)
     weights = np.maximum(1 - distances / width, 0)
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
@@ -106,4 +106,5 @@ def _averaging_matrix(sources: np.ndarray, targets: np.ndarray, width: float) ->
 
 def _along_axes(matrices: list[np.ndarray], values: np.ndarray) -> np.ndarray:
     k, j, i = matrices
-    return j @ (k @ values.reshape(len(values), -1)).reshape(len(k), *values.shape[1:]) @ i.T
+    # Plane by plane, which keeps each product too small for BLAS to start threads.
+    return np.ascontiguousarray((k @ (j @ values @ i.T).swapaxes(0, 1)).swapaxes(0, 1))
