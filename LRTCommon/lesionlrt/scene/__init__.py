@@ -1,0 +1,1 @@
+"""MRML in and out: volumes, points, segments and tables. Nothing here needs Qt."""

@@ -1,0 +1,191 @@
+"""The lesions in the scene: segments that carry a record. All else is derived from them."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+
+from lesionlrt.files.segment_tags import RECORD_TAG, SEGMENT_COLORS, TERMINOLOGY, TERMINOLOGY_TAG, Record
+from lesionlrt.geometry import Grid
+from lesionlrt.lesion import Lesion
+from lesionlrt.scene.inputs import INPUTS_OF_METHOD, Inputs
+from lesionlrt.scene.labelmaps import (
+    LABELMAP,
+    alignIfEmpty,
+    labelmapOf,
+    patchFor,
+    readPatch,
+    requireWritable,
+    writePatch,
+)
+from lesionlrt.scene.nodes import nodesOfClass
+from lesionlrt.scene.outlining import Outline
+from lesionlrt.scene.patch import Patch
+from lesionlrt.scene.scan import Scan
+from lesionlrt.scene.transforms import lattice
+
+_parsed = lru_cache(maxsize=1024)(Record.parse)
+
+
+def tagOf(segment: Any, name: str) -> str:
+    value = vtk.reference("")
+    return str(value.get()) if segment.GetTag(name, value) else ""
+
+
+@dataclass(frozen=True)
+class SceneLesion:
+    """Names a segment, which may not exist yet, or any longer."""
+
+    segmentationNode: Any
+    segmentId: str
+
+    @classmethod
+    def new(cls, segmentationNode: Any) -> SceneLesion:
+        return cls(segmentationNode, f"Lesion_{secrets.token_hex(6)}")
+
+    @property
+    def segment(self) -> Any:
+        inScene = self.segmentationNode.GetScene()
+        return self.segmentationNode.GetSegmentation().GetSegment(self.segmentId) if inScene else None
+
+    @property
+    def exists(self) -> bool:
+        return self.segment is not None and _parsed(tagOf(self.segment, RECORD_TAG)) is not None
+
+    @property
+    def record(self) -> Record:
+        record = _parsed(tagOf(self.segment, RECORD_TAG))
+        assert record is not None, "Check `exists` first."
+        return record
+
+    @property
+    def name(self) -> str:
+        return self.segment.GetName() or ""
+
+    @property
+    def patch(self) -> Patch:
+        return readPatch(self.segment)
+
+    @property
+    def isEdited(self) -> bool:
+        return self.patch.fingerprint != self.record.fingerprint
+
+    @property
+    def volumeNode(self) -> Any:
+        node = self.segmentationNode
+        own = node.GetNodeReference(_volumeRole(self.record.uid))
+        return own or node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
+
+    def sinceOutlined(self, scan: Scan) -> np.ndarray:
+        """The matrix that brings the record's points up to date, should a transform have been hardened."""
+        then, now = self.record.scan_grid, scan.grid
+        # Slicer reverses the slices of a left-handed volume as it loads it, which moves no point.
+        if then.shape != now.shape or _sameCorners(then, now):
+            return np.eye(4)
+        return now.ijk_to_ras @ np.linalg.inv(then.ijk_to_ras)
+
+    def inputs(self, scan: Scan) -> Inputs | None:
+        """None if no method of this version drew it."""
+        record = self.record
+        try:
+            inputs = INPUTS_OF_METHOD[record.method].fromJson(record.inputs or record.parameters)
+        except (KeyError, TypeError, ValueError):
+            return None
+        return inputs.moved(self.sinceOutlined(scan))
+
+    def annotate(self, **fields: Any) -> None:
+        self.segment.SetTag(RECORD_TAG, replace(self.record, **fields).text())
+
+    def store(self, outline: Outline, source: str = "") -> None:
+        """Create the segment, or replace its voxels."""
+        requireWritable(self.segmentationNode)
+        alignIfEmpty(self.segmentationNode, outline.scan)
+        patch, gridWarnings = patchFor(self.segmentationNode, outline.scan, outline.patch)
+        if self.segment is None:
+            self._addSegment(outline.scan, patch)
+        else:
+            writePatch(self.segmentationNode, self.segmentId, patch)
+        self.describe(outline, patch, gridWarnings, source)
+
+    def describe(self, outline: Outline, patch: Patch, gridWarnings: Iterable[str], source: str = "") -> None:
+        """Record that `outline` was written to this segment as `patch`."""
+        lesion = outline.lesion
+        local = Lesion(grid=outline.scan.grid, box=lesion.box, mask=lesion.mask)
+        record = replace(
+            Record.of(local),
+            method=lesion.method,
+            parameters=dict(lesion.parameters),
+            inputs=outline.inputs.toJson(),
+            quality=lesion.quality,
+            warnings=[*lesion.warnings, *gridWarnings],
+            fingerprint=patch.fingerprint,
+            source=source,
+        )
+        if self.exists:
+            old = self.record
+            kept: dict[str, Any] = {"uid": old.uid, "earlier_uid": old.earlier_uid, "note": old.note}
+            record = replace(record, **kept, source=source or old.source)
+        self._attach(record, outline.scan)
+
+    def adopt(self, scan: Scan) -> None:
+        """Make a lesion of a segment drawn by hand, or tie one that was loaded alone to its scan."""
+        if self.exists:
+            self._attach(self.record, scan)
+            return
+        patch = self.patch
+        onScan = patch.onto(scan.grid, self.segmentationNode.GetParentTransformNode(), scan.parent)
+        self._attach(replace(Record.of(onScan.toLesion(scan.grid)), fingerprint=patch.fingerprint), scan)
+
+    def _attach(self, record: Record, scan: Scan) -> None:
+        record = replace(record, uid=record.uid or secrets.token_hex(6))
+        self.segmentationNode.SetNodeReferenceID(_volumeRole(record.uid), scan.node.GetID())
+        self.segment.SetTag(RECORD_TAG, record.text())
+
+    def _addSegment(self, scan: Scan, patch: Patch) -> None:
+        segmentation = self.segmentationNode.GetSegmentation()
+        names = [lesion.name for lesion in allLesions() if lesion.volumeNode is scan.node]
+        names += [segmentation.GetSegment(other).GetName() or "" for other in segmentation.GetSegmentIDs()]
+        numbers = [int(match[1]) for name in names if (match := re.fullmatch(r"Lesion (\d{1,6})", name))]
+        number = max([*numbers, segmentation.GetNumberOfSegments()]) + 1
+        segment = slicer.vtkSegment()
+        segment.SetName(f"Lesion {number}")
+        segment.SetColor(*SEGMENT_COLORS[(number - 1) % len(SEGMENT_COLORS)])
+        # Otherwise the terminology selector would replace both.
+        segment.SetNameAutoGenerated(False)
+        segment.SetColorAutoGenerated(False)
+        segment.SetTag(TERMINOLOGY_TAG, TERMINOLOGY)
+        segment.AddRepresentation(LABELMAP, labelmapOf(patch))
+        self.segmentationNode.CreateDefaultDisplayNodes()
+        segmentation.AddSegment(segment, self.segmentId)
+
+
+def segmentsOf(segmentationNode: Any) -> list[SceneLesion]:
+    segmentIds = segmentationNode.GetSegmentation().GetSegmentIDs()
+    return [SceneLesion(segmentationNode, segmentId) for segmentId in segmentIds]
+
+
+def segmentationNodes() -> list[Any]:
+    return [node for node in nodesOfClass("vtkMRMLSegmentationNode") if node.GetSaveWithScene()]
+
+
+def allLesions() -> list[SceneLesion]:
+    return [lesion for node in segmentationNodes() for lesion in segmentsOf(node) if lesion.exists]
+
+
+def _volumeRole(uid: str) -> str:
+    # A node reference, unlike an ID in the record, stays right when a scene is added to another.
+    return f"LesionLRT.scan.{uid}"
+
+
+def _sameCorners(first: Grid, second: Grid) -> bool:
+    corners = lattice((0, 0, 0), np.array(first.shape) - 1, 2)
+    apart = first.ras_from_index(corners)[:, None] - second.ras_from_index(corners)
+    return bool(np.linalg.norm(apart, axis=-1).min(axis=1).max() < 0.1 * first.spacing_mm.min())

@@ -1,0 +1,69 @@
+"""Finding nodes, and the temporary ones that show a lesion's points, spheres and calipers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import slicer
+
+_SELECTION_ID = "vtkMRMLSelectionNodeSingleton"
+
+
+def nodesOfClass(className: str) -> list[Any]:
+    return list(slicer.util.getNodesByClass(className))
+
+
+def isSceneBusy() -> bool:
+    """While a scene is being loaded or closed, nodes come and go in no useful order."""
+    return bool(slicer.mrmlScene.IsBatchProcessing())
+
+
+def activePlaceNode() -> tuple[str | None, str | None]:
+    """The class and the ID of the markup that a click in place mode adds to."""
+    selection = slicer.mrmlScene.GetNodeByID(_SELECTION_ID)
+    return selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID()
+
+
+def setActivePlaceNode(className: str | None, nodeId: str | None) -> None:
+    selection = slicer.mrmlScene.GetNodeByID(_SELECTION_ID)
+    selection.SetReferenceActivePlaceNodeClassName(className)
+    selection.SetActivePlaceNodeID(nodeId if nodeId and slicer.mrmlScene.GetNodeByID(nodeId) else None)
+
+
+class TemporaryNode:
+    """A node that is made when needed, never saved, and made again if the user has deleted it."""
+
+    def __init__(
+        self, className: str, name: str, prepare: Callable[[Any], None], hidden: bool = True
+    ) -> None:
+        self._className, self._name, self._prepare, self._hidden = className, name, prepare, hidden
+        self._node: Any = None
+        self._displayNode: Any = None
+
+    @property
+    def existing(self) -> Any:
+        return self._node if self._node is not None and self._node.GetScene() else None
+
+    def get(self) -> Any:
+        if self.existing is None:
+            self.remove()
+            node = getattr(slicer, self._className)()
+            node.SetName(self._name)
+            node.SetSaveWithScene(False)
+            node.SetHideFromEditors(self._hidden)
+            # The Markups logic makes each new markup the one that clicks add to.
+            placing = activePlaceNode()
+            self._node = slicer.mrmlScene.AddNode(node)
+            setActivePlaceNode(*placing)
+            node.CreateDefaultDisplayNodes()
+            self._displayNode = node.GetDisplayNode()
+            self._displayNode.SetSaveWithScene(False)
+            self._prepare(node)
+        return self._node
+
+    def remove(self) -> None:
+        node, self._node = self._node, None
+        if node is None or slicer.mrmlScene.IsClosing():
+            return
+        for part in (node, self._displayNode):
+            if part.GetScene():
+                slicer.mrmlScene.RemoveNode(part)

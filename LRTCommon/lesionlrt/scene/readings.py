@@ -1,0 +1,116 @@
+"""Each lesion's measurements as its segment is now, manual edits included."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lesionlrt.errors import InputError, SegmentationError
+from lesionlrt.geometry import box_shape
+from lesionlrt.lesion import Lesion
+from lesionlrt.measurement import Caliper, Measurements, measure
+from lesionlrt.scene.dicom import modality
+from lesionlrt.scene.labelmaps import labelmapStamp
+from lesionlrt.scene.lesions import SceneLesion
+from lesionlrt.scene.patch import Patch
+from lesionlrt.scene.scan import Frame, Scan
+from lesionlrt.scene.transforms import applyMatrix, movePoints, transformStamp
+from lesionlrt.volume import Volume
+
+_NO_SCAN = "Its scan is not in the scene, so it has no intensities."
+_MOVED_APART = "The scan and the outline have been moved apart. Give both the same transform."
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """`mask` and `measurements` are in `frame`, whose local space lies under the transform `parent`."""
+
+    patch: Patch
+    frame: Frame | None = None
+    parent: Any = None
+    mask: Lesion | None = None
+    measurements: Measurements = Measurements()  # noqa: RUF009 (frozen)
+    warnings: tuple[str, ...] = ()
+
+    def toWorld(self, points: Any) -> np.ndarray:
+        assert self.frame is not None
+        return movePoints(applyMatrix(self.frame.toLocal, points), self.parent, None)
+
+    def caliperWorld(self, caliper: Caliper) -> np.ndarray:
+        return self.toWorld([caliper.start_ras, caliper.end_ras])
+
+    @property
+    def focusWorld(self) -> np.ndarray | None:
+        """A point in the plane of the axial calipers."""
+        caliper = self.measurements.long_caliper
+        return self.caliperWorld(caliper).mean(axis=0) if caliper else None
+
+
+def scanOf(volumeNode: Any) -> Scan | None:
+    try:
+        return Scan(volumeNode)
+    except InputError:
+        return None
+
+
+class Readings:
+    """Measures a lesion again only when its voxels, its scan or a transform has changed."""
+
+    def __init__(self) -> None:
+        self._latest: dict[SceneLesion, tuple[Any, Any, Reading]] = {}
+
+    def keepOnly(self, lesions: list[SceneLesion]) -> None:
+        self._latest = {lesion: self._latest[lesion] for lesion in lesions if lesion in self._latest}
+
+    def of(self, lesion: SceneLesion, scan: Scan | None) -> Reading:
+        voxelStamp = labelmapStamp(lesion.segment)
+        context = (scan and scan.stamp, transformStamp(lesion.segmentationNode), lesion.record.fingerprint)
+        oldVoxelStamp, oldContext, reading = self._latest.get(lesion, (None, None, None))
+        if reading is None or (voxelStamp, context) != (oldVoxelStamp, oldContext):
+            patch = lesion.patch
+            # Painting on one segment modifies the layer that it shares with others.
+            if reading is None or context != oldContext or not _same(patch, reading.patch):
+                try:
+                    reading = _read(lesion, patch, scan)
+                except SegmentationError as error:
+                    reading = Reading(patch, warnings=(str(error),))
+            self._latest[lesion] = voxelStamp, context, reading
+        return reading
+
+
+def _same(first: Patch, second: Patch) -> bool:
+    samePlace = first.box == second.box and first.grid.matches(second.grid)
+    return samePlace and first.fingerprint == second.fingerprint
+
+
+def _read(lesion: SceneLesion, patch: Patch, scan: Scan | None) -> Reading:
+    if patch.isEmpty:
+        return Reading(patch, warnings=("The segment is empty.",))
+    ownParent = lesion.segmentationNode.GetParentTransformNode()
+    if scan is None:
+        return _withoutScan(patch, ownParent)
+    onScan = patch.onto(scan.grid, ownParent, scan.parent)
+    frame = scan.frameOver(onScan.samplePoints())
+    mask = onScan.toLesion(frame.volume.grid)
+    measurements = measure(frame.volume, mask, modality=modality(scan.node))
+    warnings = list(frame.warnings)
+    if measurements.voxel_count < 0.95 * np.count_nonzero(onScan.mask):
+        warnings.append("Part of the segment lies outside the scan, and is not measured.")
+    if measurements.part_count > 1:
+        warnings.append(f"The segment has {measurements.part_count} parts. Diameters are the largest one's.")
+    if measurements.centroid_ras and patch.fingerprint == lesion.record.fingerprint:
+        expected = applyMatrix(frame.fromLocal @ lesion.sinceOutlined(scan), lesion.record.centroid_ras)
+        slackMm = max(scan.grid.spacing_mm.max(), patch.grid.spacing_mm.max())
+        if np.linalg.norm(expected - measurements.centroid_ras) > slackMm:
+            warnings.append(_MOVED_APART)
+    return Reading(patch, frame, scan.parent, mask, measurements, tuple(warnings))
+
+
+def _withoutScan(patch: Patch, parent: Any) -> Reading:
+    padded = np.pad(patch.mask, 1)
+    box = tuple(slice(side.start - 1, side.stop + 1) for side in patch.box)
+    blank = Volume(np.broadcast_to(np.float32("nan"), box_shape(box)), patch.grid.cropped(box).ijk_to_ras)
+    measurements = measure(blank, Lesion.from_mask(blank.grid, padded), modality="other")
+    return Reading(patch, Frame(blank), parent, None, measurements, (_NO_SCAN,))

@@ -1,0 +1,1 @@
+"""Panels and Segment Editor effects that both modules share."""
