@@ -38,6 +38,15 @@ def test_features_are_those_of_the_mask_at_each_k():
         assert features[:4] == pytest.approx([values.mean(), np.median(values), values.max(), values.min()])
 
 
+def test_a_k_that_leaves_no_voxel_has_no_features():
+    volume = ball_scan(0, seed=0)
+    walk = random_walk(volume, (0, 0, 0), 2, 9)
+    faint = replace(walk, probability=walk.probability * 0.6)
+    features = labelled_case(volume, faint, name="ball", label="dense", k_values=(1, 2)).features
+    assert np.isfinite(features[0]).all()
+    assert np.isnan(features[1]).all()
+
+
 def test_both_criteria_find_the_k_that_separates_the_classes():
     study = select_k(cohort())
     assert study.mta.k == study.bcv.k == 1.75

@@ -23,7 +23,7 @@ from lesionlrt.study.export import FILE_NAMES, export_study
 from lesionlrt.study.records import CASE_FORMAT, from_json, to_json
 from lesionlrt.study.selection import checked_pair, checked_prior, require_within_limit
 from lesionlrt.study.table import case_from_row, labelled_rows, left_out_note
-from lesionlrt.study.threshold import Weights
+from lesionlrt.study.threshold import check_weights
 from lesionlrt.volume import Volume
 
 _FAILURES_FILE_NAME = "failures.csv"
@@ -34,7 +34,7 @@ def study_table(
     table: PathLike,
     folder: PathLike,
     *,
-    weights: Weights = "adaptive",
+    weights: str = "adaptive",
     beta: float | None = None,
     k_values: Iterable[float] = DEFAULT_K_VALUES,
     pair: Sequence[str] | None = None,
@@ -56,7 +56,7 @@ def study_table(
     rows = labelled_rows(all_rows)
     records = _Records(folder / _RECORDS_FOLDER_NAME, weights, beta, checked_k_values(k_values))
     # Whatever can be refused is refused before the long part.
-    Settings(weights=weights, beta=beta)
+    check_weights(weights, beta)
     checked_pair(pair)
     checked_prior(prior_mean, prior_sd)
     if not any(row.problem for row in rows):  # A row of totals or units would count as a class.
@@ -115,7 +115,7 @@ class _Records:
     """Each row's features, filed under everything that they depend on."""
 
     folder: Path
-    weights: Weights
+    weights: str
     beta: float | None
     k_values: tuple[float, ...]
 

@@ -8,20 +8,20 @@ import numpy as np
 from scipy import ndimage
 
 from lesionlrt.errors import InputError
-from lesionlrt.geometry import Box, box_start, clipped_box
+from lesionlrt.geometry import box_start
 from lesionlrt.lesion import Lesion
 from lesionlrt.measurement.axial import axial_slices, slices_along
 from lesionlrt.measurement.diameters import Caliper, Point, in_plane_axes, largest_extent
 from lesionlrt.measurement.intensity import intensity_statistics
 from lesionlrt.measurement.modality import has_cone_beam_voxels, lies_in_lung, looks_like_pet, sample_of
 from lesionlrt.measurement.peak import intensity_peak
+from lesionlrt.measurement.surroundings import with_surroundings
 from lesionlrt.volume import Volume
 
 Modality = Literal["ct", "pet", "other"]
 
 # Scholten et al., European Radiology 2015, doi:10.1007/s00330-014-3427-z.
 SOLID_CORE_HU = -300.0
-_SURROUNDINGS_VOXELS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +93,7 @@ def measure(volume: Volume, lesion: Lesion, *, modality: Modality | None = None)
     if not voxel_count:
         return Measurements()
 
-    box = _with_surroundings(lesion)
+    box = with_surroundings(lesion.box, lesion.grid)
     values, mask = volume.intensities(box), lesion.mask_in(box)
     lesion_values = values[mask]
     statistics = intensity_statistics(lesion_values)
@@ -141,11 +141,6 @@ def measure(volume: Volume, lesion: Lesion, *, modality: Modality | None = None)
         extent_caliper=extent,
         solid_core_caliper=core_axis,
     )
-
-
-def _with_surroundings(lesion: Lesion) -> Box:
-    first, last = np.array([(side.start, side.stop - 1) for side in lesion.box]).T
-    return clipped_box(first - _SURROUNDINGS_VOXELS, last + _SURROUNDINGS_VOXELS, lesion.grid.shape)
 
 
 def _largest_part(lesion: Lesion) -> tuple[Lesion, int]:

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from scipy import fft
 
-from lesionlrt.geometry import Grid, clipped_box, quadratic_form
+from lesionlrt.geometry import Grid, quadratic_form
 from lesionlrt.lesion import Lesion
+from lesionlrt.measurement.surroundings import with_surroundings
 from lesionlrt.volume import Volume
 
 PEAK_RADIUS_MM = (3 * 1000 / (4 * math.pi)) ** (1 / 3)
@@ -20,8 +21,7 @@ def intensity_peak(volume: Volume, lesion: Lesion) -> float:
     """
     kernel = _sphere_shares(volume.grid)
     reach = np.array(kernel.shape) // 2
-    first, last = np.array([(side.start, side.stop - 1) for side in lesion.box]).T
-    box = clipped_box(first - reach, last + reach, volume.grid.shape)
+    box = with_surroundings(lesion.box, lesion.grid, reach)
     values = volume.intensities(box)
     measured = ~np.isnan(values)
     centers = lesion.mask_in(box) & measured

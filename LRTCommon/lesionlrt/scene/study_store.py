@@ -28,6 +28,10 @@ class StudyStore:
     def cases(self) -> list[LabelledCase]:
         return list({_identity(case): case for _, _, case in self._entries()}.values())
 
+    def unlisted(self, cases: Iterable[LabelledCase]) -> list[LabelledCase]:
+        listed = set(map(_identity, self.cases()))
+        return [case for case in cases if _identity(case) not in listed]
+
     def add(self, cases: Iterable[LabelledCase], replacing: Iterable[LabelledCase] = ()) -> None:
         """A case with the name and the features of an earlier one takes its place."""
         cases = list(cases)

@@ -1,13 +1,17 @@
 """A labelled lesion's features at every k, from one solve."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from lesionlrt.checks import positive_number
-from lesionlrt.errors import InputError
+from lesionlrt.errors import InputError, NoLesionError
+from lesionlrt.geometry import box_start, shifted_box
 from lesionlrt.measurement.intensity import IntensityStatistics, intensity_statistics
+from lesionlrt.measurement.surroundings import with_surroundings
+from lesionlrt.study.threshold import check_weights
 from lesionlrt.volume import Volume
 from lesionlrt.walk import Walk
 
@@ -59,6 +63,7 @@ class LabelledCase:
             object.__setattr__(self, name, str(getattr(self, name)).strip())
         if not self.label:
             raise InputError(f"{self.name} has no class label. Give it one.")
+        check_weights(self.weights, self.beta)
         if self.features.shape != (len(self.k_values), len(FEATURES)):
             raise InputError(f"{self.name} must have {len(FEATURES)} features for each value of k.")
 
@@ -76,14 +81,19 @@ def labelled_case(
     if not volume.grid.matches(walk.grid):
         raise InputError("The walk was solved on another volume. Pass the volume that it was solved on.")
     k_values = checked_k_values(k_values)
-    values = volume.intensities(walk.box)
-    features = [intensity_statistics(values[walk.segment(k).mask_in(walk.box)]) for k in k_values]
+    box = with_surroundings(walk.box, walk.grid)
+    values = volume.intensities(box)
+    features = np.full((len(k_values), len(FEATURES)), np.nan)
+    with suppress(NoLesionError):  # Every larger k leaves nothing too.
+        for row, k in zip(features, k_values, strict=True):
+            lesion = walk.segment(k)
+            row[:] = intensity_statistics(values[shifted_box(lesion.box, -box_start(box))][lesion.mask])
     return LabelledCase(
         name=name,
         label=label,
         patient=patient,
-        weights=walk.parameters["weights"],
+        weights=walk.weights,
         beta=walk.beta,
         k_values=k_values,
-        features=np.array(features),
+        features=features,
     )

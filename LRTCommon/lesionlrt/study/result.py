@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import cast
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from lesionlrt.errors import InputError
 from lesionlrt.study.cases import LabelledCase
 from lesionlrt.study.criteria import BayesianValidation, TotalAccuracy, pair_name
 from lesionlrt.study.nested import Estimate, NestedValidation
-from lesionlrt.study.threshold import Threshold, Weights
+from lesionlrt.study.threshold import Threshold
 
 CRITERIA = {"mta": "maximum total accuracy", "bcv": "Bayesian cross validation"}
 NOT_A_DIAGNOSIS = "Classes are the labels given to the cases. Nothing here is a diagnosis."
@@ -59,7 +58,7 @@ class Study:
         first = self.cases[0]
         return Threshold(
             k=getattr(self, criterion).k,
-            weights=cast(Weights, first.weights),
+            weights=first.weights,
             beta=first.beta if all(case.beta == first.beta for case in self.cases) else None,
             description=f"Chosen by {CRITERIA[criterion]} on {len(self.cases)} cases, "
             f"with {first.weights} weights.",

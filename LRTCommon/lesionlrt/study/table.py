@@ -10,7 +10,6 @@ from lesionlrt.errors import CancelledError, InputError, SegmentationError
 from lesionlrt.files.cases import Case
 from lesionlrt.study.cases import DEFAULT_K_VALUES, LabelledCase, labelled_case
 from lesionlrt.study.selection import require_within_limit
-from lesionlrt.study.threshold import Weights
 from lesionlrt.volume import Volume
 from lesionlrt.walk import random_walk, suggest_spheres
 
@@ -47,7 +46,7 @@ def case_from_row(
     volume: Volume,
     row: Case,
     *,
-    weights: Weights = "adaptive",
+    weights: str = "adaptive",
     beta: float | None = None,
     k_values: Sequence[float] = DEFAULT_K_VALUES,
     progress: Callable[[float], None] | None = None,
@@ -63,7 +62,7 @@ def case_from_row(
 
 
 def solve_rows(
-    rows: Sequence[Case], weights: Weights, k_values: Sequence[float], progress: Callable[[float], None]
+    rows: Sequence[Case], weights: str, k_values: Sequence[float], progress: Callable[[float], None]
 ) -> tuple[list[LabelledCase], list[str]]:
     """The cases, and a line on each row that failed. It starts no process, so it can run inside Slicer."""
     require_within_limit(len(rows), len(k_values))

@@ -1,7 +1,7 @@
 """A value of k, with the edge weights that it belongs to."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -10,8 +10,14 @@ from lesionlrt.errors import InputError
 from lesionlrt.lesion import Lesion
 from lesionlrt.volume import Volume
 from lesionlrt.walk import random_walk
+from lesionlrt.walk.method import WEIGHTS
 
-Weights = Literal["adaptive", "published"]
+
+def check_weights(weights: str, beta: float | None) -> None:
+    if weights not in WEIGHTS:
+        raise InputError(f"The weights must be 'adaptive' or 'published', not {weights!r}.")
+    if beta is not None:
+        positive_number(beta, "beta")
 
 
 @dataclass(frozen=True)
@@ -22,16 +28,13 @@ class Threshold:
     """
 
     k: float
-    weights: Weights
+    weights: str
     beta: float | None
     description: str
 
     def __post_init__(self) -> None:
         positive_number(self.k, "k")
-        if self.beta is not None:
-            positive_number(self.beta, "beta")
-        if self.weights not in get_args(Weights):
-            raise InputError(f"The weights must be 'adaptive' or 'published', not {self.weights!r}.")
+        check_weights(self.weights, self.beta)
 
     def segment(
         self,

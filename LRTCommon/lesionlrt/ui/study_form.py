@@ -8,9 +8,6 @@ import qt
 from slicer.i18n import tr as _
 
 from lesionlrt.study.criteria import PAIRS, pair_name
-from lesionlrt.study.threshold import Weights
-
-WEIGHTS: tuple[Weights, ...] = ("adaptive", "published")
 
 
 class StudyForm:
@@ -48,7 +45,7 @@ class StudyForm:
         self.caseTable.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
         self.caseTable.editTriggers = qt.QAbstractItemView.NoEditTriggers
         self.caseTable.selectionBehavior = qt.QAbstractItemView.SelectRows
-        self.caseTable.maximumHeight = 160
+        self.caseTable.setFixedHeight(150)
         self.caseTable.toolTip = _("The cases are saved with the scene.")
         self._layout.addRow(self.caseTable)
         self.removeButton, self.clearButton = self._addButtons(

@@ -32,11 +32,11 @@ from lesionlrt.study.table import labelled_rows, left_out_note, solve_rows
 from lesionlrt.ui.controls import confirm, enableUnless
 from lesionlrt.ui.deferred import Deferred
 from lesionlrt.ui.jobs import Job, JobRunner
-from lesionlrt.ui.study_form import WEIGHTS
 from lesionlrt.ui.study_packages import requireScikitLearn
 from lesionlrt.ui.study_view import StudyView
 from lesionlrt.volume import Volume
 from lesionlrt.walk import Walk
+from lesionlrt.walk.method import WEIGHTS
 
 _MAX_FAILURES_SHOWN = 5
 
@@ -230,10 +230,11 @@ class StudySection:
             return
         study = read_study(path)
         self._showResult(study)
-        if not self.view.cases or confirm(_("Add this study's cases to those listed?")):
+        unlisted = self.store.unlisted(study.cases)
+        if unlisted and (not self.view.cases or confirm(_("Add this study's cases to those listed?"))):
             # Every study numbers its patients from 1.
             origin = uuid4().hex[:6]
-            self.store.add(replace(case, patient=f"{case.patient} ({origin})") for case in study.cases)
+            self.store.add(replace(case, patient=f"{case.patient} ({origin})") for case in unlisted)
 
     def _apply(self) -> None:
         threshold = self.view.threshold

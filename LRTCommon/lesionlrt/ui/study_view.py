@@ -9,7 +9,8 @@ from slicer.i18n import tr as _
 from lesionlrt.study import PRESETS, LabelledCase, Study, Threshold
 from lesionlrt.study.design import class_names
 from lesionlrt.ui.controls import silenced
-from lesionlrt.ui.study_form import WEIGHTS, StudyForm
+from lesionlrt.ui.study_form import StudyForm
+from lesionlrt.walk.method import WEIGHTS
 
 
 class StudyView(StudyForm):
@@ -78,7 +79,7 @@ class StudyView(StudyForm):
             mta, bcv = self.study.threshold("mta"), self.study.threshold("bcv")
             choices = {_("Maximum total accuracy"): mta, _("Bayesian cross validation"): bcv, **choices}
         self._thresholds = list(choices.values())
-        _fill(self.thresholdBox, [f"{threshold.k:g}: {name}" for name, threshold in choices.items()], 0)
+        _fill(self.thresholdBox, [f"{name} (k = {threshold.k:g})" for name, threshold in choices.items()], 0)
         self._describeThreshold()
 
     def _describeThreshold(self, _index: int = 0) -> None:
