@@ -96,6 +96,13 @@ def test_a_voxel_or_a_thin_line_has_sizes_in_order(steps, voxels, axis):
     assert result.long_diameter_mm <= result.largest_extent_mm <= voxels * grid.spacing_mm.max() + 0.1
 
 
+def test_a_thin_arch_is_measured_between_its_far_feet():
+    mask = np.zeros((2, 2, 300), bool)
+    mask[0, 1, [0, -1]] = mask[1, 0, 1:-1] = True
+    result = measured(Grid(mask.shape, np.eye(4)), mask)
+    assert (result.long_diameter_mm, result.short_diameter_mm) == pytest.approx((300, 1))
+
+
 def test_a_stray_painted_voxel_adds_volume_but_stretches_no_diameter():
     grid = grid_about_origin(STEPS["isotropic"], 10)
     mask = ellipsoid(grid, (8, 8, 8))

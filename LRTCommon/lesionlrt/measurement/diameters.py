@@ -138,6 +138,10 @@ def _perpendicular_axis(section: np.ndarray, grid: Grid, long_axis: Caliper) -> 
     # From the middle outward, so that the most central of equally long chords is taken.
     fractions = (np.arange(1, _SHORT_AXIS_LINES) / _SHORT_AXIS_LINES)[:, None]
     feet = (start + fractions * (end - start))[np.argsort(np.abs(fractions[:, 0] - 0.5), kind="stable")]
+    # One more line runs through the voxel at the start, so that not even two far specks are missed.
+    k = round(grid.index_from_ras(start)[0])
+    voxels = grid.ras_from_index(np.insert(np.argwhere(section), 0, k, axis=1))
+    feet = np.vstack([feet, voxels[cdist([start], voxels).argmin()]])
     step_mm = grid.spacing_mm[1:].min() / 2
     reach = int(length_mm / step_mm) + 4
     offsets_mm = np.arange(-reach, reach + 1) * step_mm

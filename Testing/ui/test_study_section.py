@@ -10,10 +10,7 @@ import slicer
 from lesionlrt import random_walk
 from lesionlrt.cli.select_k_table import study_table
 from lesionlrt.study import labelled_case, read_study, select_k, write_study
-from Testing.host.fixtures import host  # noqa: F401
 from Testing.study.cohorts import ball_scan, cohort, write_case_table
-
-# ruff: noqa: F811
 
 
 @pytest.fixture
