@@ -78,6 +78,20 @@ def test_bad_rows_get_reasons_count_as_zero_and_fail_the_command(lesionlrt):
     assert list(mask_times()) == [good["mask"]]
 
 
+def test_a_row_is_scored_against_its_own_lesion_of_a_shared_mask(scan):
+    own, fragment, other = (
+        ball(scan.grid, np.add(CENTER_RAS, shift), radius).to_array()
+        for shift, radius in (((0, 0, 0), 5), ((-8, 0, 0), 1.5), ((12, -12, 10), 2))
+    )
+    saved("all.nrrd", Volume((own | fragment | other).view(np.uint8), scan.grid.ijk_to_ras))
+    write_table(
+        *([*row("A", reference="all.nrrd"), label] for label in ("", 1)), header=f"{HEADER},reference_label"
+    )
+    counts = [each["voxel_count"] / (1 + each["volume_error_percent"] / 100) for each in run().rows()]
+    assert counts == pytest.approx([(own | fragment).sum(), (own | fragment | other).sum()])
+    assert other.any()
+
+
 def test_a_scan_is_read_once_however_its_rows_are_spread(monkeypatch):
     shutil.copy("scan.nrrd", "other.nrrd")
     write_table(

@@ -8,9 +8,10 @@ import numpy as np
 import lesionlrt
 from lesionlrt.cli.batch_folder import BatchFolder, Job, Record
 from lesionlrt.cli.outputs import require_replaceable
+from lesionlrt.cli.references import reference_of
 from lesionlrt.cli.results import result_row
 from lesionlrt.cli.settings import Settings
-from lesionlrt.errors import InputError, OutputError, SegmentationError
+from lesionlrt.errors import OutputError, SegmentationError
 from lesionlrt.files.atomic import write_bytes
 from lesionlrt.files.masks import read_mask, write_mask
 from lesionlrt.lesion import Lesion
@@ -26,7 +27,7 @@ def run_job(folder: BatchFolder, settings: Settings, draw: bool, volume: Volume,
     """Write the job's mask, then its picture, and last the record that says that it is done."""
     settings = replace(settings, **job.options)
     volume.grid.index_inside(job.point_ras)
-    reference = _reference(volume, job)
+    reference = reference_of(job, volume.grid)
     record, digest = folder.record(job), folder.mask_digest(job)
     is_edited = bool(record and digest and (digest != record.mask_digest or record.row["status"] == "edited"))
     if record and is_edited:
@@ -80,15 +81,6 @@ def _stored(volume: Volume, folder: BatchFolder, job: Job, record: Record) -> Le
         quality=row["quality"],
         warnings=tuple(row["warnings"]),
     )
-
-
-def _reference(volume: Volume, job: Job) -> Lesion | None:
-    if job.reference is None:
-        return None
-    reference = read_mask(job.reference, volume.grid, label=job.reference_label, near_ras=job.point_ras)
-    if not reference.mask.any():
-        raise InputError("The reference mask has no voxel in the scan. Check that it belongs to this image.")
-    return reference
 
 
 def _draw(folder: BatchFolder, volume: Volume, job: Job, lesion: Lesion, reference: Lesion | None) -> None:
