@@ -69,7 +69,7 @@ def sample(rng, volume, mask, spheres):
 
 
 def varied(rng, volume, mask, whole):
-    """A turned and resampled copy. A crop that is not `whole` has no slices to spare, so it turns in plane."""
+    """A turned and resampled copy. A crop that is not `whole` has no spare slices, so it turns in plane."""
     spacing = volume.grid.spacing_mm
     is_ct = volume.array.min() < -500
     if rng.random() < 0.65:

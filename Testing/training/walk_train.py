@@ -2,7 +2,7 @@
 
 The first run sees no patient, so that every later one, whichever folds it leaves out, can start from it:
 
-python -m Testing.training.walk_train SAMPLES synthetic.npz --hold-out 0 1 2 3 --steps 6000
+python -m Testing.training.walk_train SAMPLES synthetic.npz --hold-out 0 1 2 3 --steps 4500
 python -m Testing.training.walk_train SAMPLES prior.npz --start SAMPLES/synthetic.pt [--hold-out FOLD ...]
 """
 
@@ -74,7 +74,7 @@ def assembled(free, base_filters):
 def loss_of(parameters, batch):
     # One sample at a time stays in the processor's cache, which is twice as fast as the whole batch.
     inputs = zip(batch["cells"], batch["summary"], strict=True)
-    terms = torch.stack([cell_terms(parameters, *each, torch.relu) for each in inputs])
+    terms = torch.stack([cell_terms(parameters, *each, torch.mm, torch.relu) for each in inputs])
     places = (batch["places"].flip(1).transpose(1, 2) * 2 / (CELLS - 1) - 1)[:, None, None]
     terms = functional.grid_sample(terms, places, align_corners=True, padding_mode="border")[:, :, 0, 0]
     log_odds = terms[:, 0] + (terms[:, 1:] * batch["voxels"]).sum(1)
@@ -105,7 +105,7 @@ def main():
     parser.add_argument("samples", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--hold-out", type=int, nargs="*", default=[], help="folds of patients to leave out")
-    parser.add_argument("--steps", type=int, default=4500)
+    parser.add_argument("--steps", type=int, default=3500)
     parser.add_argument("--start", type=Path, help="a .pt file of an earlier run to go on from")
     options = parser.parse_args()
     torch.manual_seed(0)

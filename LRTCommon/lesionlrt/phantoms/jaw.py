@@ -15,6 +15,7 @@ from lesionlrt.geometry import Grid
 from lesionlrt.lesion import Lesion
 from lesionlrt.phantoms.phantom import KnownLesion, Phantom
 from lesionlrt.volume import Volume
+from lesionlrt.walk.spheres import spheres_about
 
 _FIELD_MM = 32.0
 _AIR = -0.7
@@ -143,20 +144,11 @@ def _scanned(rng: np.random.Generator, space: _Space, density: np.ndarray, radiu
     slopes = rng.uniform(-0.005, 0.005, 3).tolist()
     blur_mm, noise = rng.uniform(0.12, 0.4), rng.uniform(0.02, 0.1)
     gain, offset = rng.uniform(500, 2500), rng.uniform(-300, 1200)
-    known = _known_lesion(rng, Lesion.from_mask(space.grid, cavity & ~root))
+    truth = Lesion.from_mask(space.grid, cavity & ~root)
+    known = KnownLesion(truth, *spheres_about(truth, rng.uniform(0.4, 0.8), rng.uniform(1.1, 1.7)))
     image = ndimage.gaussian_filter(density, blur_mm / spacing_mm, output=np.float32)
     image += slopes[0] * space.x + slopes[1] * space.y + slopes[2] * space.z
     grain_voxels = rng.uniform(0.2, 0.7)
     grain = ndimage.gaussian_filter(rng.standard_normal(image.shape, np.float32), grain_voxels)
     image += grain * (noise / grain.std())
     return Phantom(Volume(np.rint(image * gain + offset).astype(np.int16), space.grid.ijk_to_ras), (known,))
-
-
-def _known_lesion(rng: np.random.Generator, truth: Lesion) -> KnownLesion:
-    """Loosely drawn spheres about the lesion's deepest point."""
-    grid = truth.grid.cropped(truth.box)
-    depth_mm = ndimage.distance_transform_edt(np.pad(truth.mask, 1), grid.spacing_mm)[1:-1, 1:-1, 1:-1]
-    center_ras = grid.ras_from_index(np.unravel_index(depth_mm.argmax(), depth_mm.shape))
-    reach_mm = float(np.sqrt(grid.squared_distance_mm2(center_ras)[truth.mask].max()))
-    inner_mm = rng.uniform(0.4, 0.8) * float(depth_mm.max())
-    return KnownLesion(truth, center_ras, inner_mm, rng.uniform(1.1, 1.7) * reach_mm + 1.5)

@@ -4,11 +4,8 @@ Such a group moves almost freely, so it can be far from its answer while its res
 each as a whole speeds the solve, and makes the size of a step a fair measure of the error that is left.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from lesionlrt.walk.progress import Progress
 
@@ -17,52 +14,55 @@ _STRENGTHS = (5e-2, 3e-3, 2e-4)
 _MAX_OUTER_SHARE = 0.1
 
 
-@dataclass(frozen=True, eq=False)
 class Clusters:
-    """Which of the `red` voxels belong to each group, and the weight of the edges that leave it."""
+    """The red voxels of each group, one group to a row, and the weight of the edges that leave it."""
 
-    red: np.ndarray
-    members: sparse.csr_array
-    groups: sparse.csr_array
-    outer_weight: np.ndarray
+    def __init__(self, members: sparse.csr_array, outer_weight: np.ndarray) -> None:
+        self._sum_over_groups, self._spread_over_members = members, members.T
+        self._outer_weight = outer_weight.astype(np.float32)
 
-    def add_correction(self, residual: np.ndarray, step: np.ndarray) -> None:
-        step[self.red] += self.groups @ (self.members @ residual[self.red] / self.outer_weight)
+    def correction(self, residual: np.ndarray) -> np.ndarray:
+        return self._spread_over_members @ (self._sum_over_groups @ residual / self._outer_weight)
 
 
 def weak_clusters(
     couplings: dict[int, np.ndarray], degree: np.ndarray, progress: Progress
 ) -> Clusters | None:
-    """The connected components above each of several edge strengths, each level built on the one before."""
+    """The connected components above each of several edge strengths, each level built on the one before.
+
+    `couplings` holds, for each flat stride, the weight from every voxel to the one that far ahead.
+    """
     if not any(((edges > 0) & (edges < _STRENGTHS[0])).any() for edges in couplings.values()):
         return None
-    lowers = [np.flatnonzero(coupling).astype(np.int32) for coupling in couplings.values()]
-    weight = np.concatenate(
-        [coupling[lower] for coupling, lower in zip(couplings.values(), lowers, strict=True)]
-    )
+    from scipy.sparse.csgraph import connected_components  # slow to import, and the default walk needs none
+
+    lowers = [np.flatnonzero(edges).astype(np.int32) for edges in couplings.values()]
+    weight = np.concatenate([edges[lower] for edges, lower in zip(couplings.values(), lowers, strict=True)])
     upper = np.concatenate([lower + stride for stride, lower in zip(couplings, lowers, strict=True)])
     lower = np.concatenate(lowers)
     red_labels = np.arange(0, len(degree), 2)
     total = outer = degree
-    rows, columns, outer_weights = [], [], []
-    for strength in progress.over(_STRENGTHS):
+    members, outer_weights = [], []
+    for strength in _STRENGTHS:
+        progress(0)
         strong = weight > strength
-        links = sparse.coo_array((weight[strong], (lower[strong], upper[strong])), shape=(len(total),) * 2)
+        links = sparse.csr_array((weight[strong], (lower[strong], upper[strong])), shape=(len(total),) * 2)
+        progress(0)
         count, labels = connected_components(links, directed=False)
         lower, upper, red_labels = labels[lower], labels[upper], labels[red_labels]
+        progress(0)
         within = lower == upper
-        total = np.bincount(labels, total, count)
-        outer = np.bincount(labels, outer, count) - 2 * np.bincount(lower[within], weight[within], count)
+        total, outer_of_parts = np.bincount(labels, total, count), np.bincount(labels, outer, count)
+        outer = outer_of_parts - 2 * np.bincount(lower[within], weight[within], count)
         lower, upper, weight = lower[~within], upper[~within], weight[~within]
-        weak = (outer < _MAX_OUTER_SHARE * total) & (np.bincount(labels) > 1)
-        red = np.flatnonzero(weak[red_labels])
-        rows.append((np.cumsum(weak) - 1 + sum(map(len, outer_weights)))[red_labels[red]])
-        columns.append(red)
+        # A group that is tied down about as firmly as its parts were has been dealt with through them.
+        weak = (outer < _MAX_OUTER_SHARE * total) & (outer < outer_of_parts / 2)
+        red = np.flatnonzero(weak[red_labels]).astype(np.int32)
+        group = (np.cumsum(weak, dtype=np.int32) - 1)[red_labels[red]]
+        members.append(
+            sparse.csr_array(
+                (np.ones(len(red), np.float32), (group, red)), shape=(weak.sum(), len(red_labels))
+            )
+        )
         outer_weights.append(outer[weak])
-    red, column = np.unique(np.concatenate(columns), return_inverse=True)
-    if not red.size:
-        return None
-    outer_weight = np.concatenate(outer_weights).astype(np.float32)
-    ones = np.ones(len(column), np.float32)
-    members = sparse.csr_array((ones, (np.concatenate(rows), column)), shape=(len(outer_weight), len(red)))
-    return Clusters(red, members, members.T.tocsr(), outer_weight)
+    return Clusters(sparse.vstack(members, format="csr"), np.concatenate(outer_weights))

@@ -10,12 +10,13 @@ _MIXED_SHARE, _OTHER_SHADE = 0.04, 0.6
 # In outer radii. Loosely drawn spheres put the farthest voxel at about 0.6.
 _NEAR_OUTER = 0.88
 _LEAST_EXPECTED_DICE = 0.8
+_LEAST_EDGE_SHADE = 0.25
 
 
 def doubts_about(
-    region: Region, shade: np.ndarray, box: Box, prior: np.ndarray, expected_dice: float
+    region: Region, shade: np.ndarray, box: Box, outline: np.ndarray, expected_dice: float
 ) -> tuple[str, ...]:
-    """`prior` covers `box` of the region."""
+    """The prior's `outline` covers `box` of the region."""
     doubts = []
     _, inner_mm, outer_mm = region.spheres
     distance2 = region.distance2_mm2[box]
@@ -25,12 +26,19 @@ def doubts_about(
             "The inner sphere holds mixed tissue, such as a root, a filling or the lesion's edge. "
             "Move it, or make it smaller."
         )
-    if (distance2[prior > 0.5] > (_NEAR_OUTER * outer_mm) ** 2).any():
+    if (distance2[outline] > (_NEAR_OUTER * outer_mm) ** 2).any():
         doubts.append(
             "The lesion reaches the outer sphere. Make that larger, or put an exclude point in any leak."
         )
-    if expected_dice < _LEAST_EXPECTED_DICE:
+    edge_shade = _edge_shade(shade[box], outline, ~(outline | region.outside[box]))
+    if expected_dice < _LEAST_EXPECTED_DICE or edge_shade < _LEAST_EDGE_SHADE:
         doubts.append(
-            "The lesion's edge is unclear. Check the outline, and that the centre is in the lesion."
+            "The lesion's edge is unclear. Check the outline, and that the inner sphere is in the lesion "
+            "and the outer sphere beyond it."
         )
     return tuple(doubts)
+
+
+def _edge_shade(shade: np.ndarray, lesion: np.ndarray, around: np.ndarray) -> float:
+    """How much further from the inner sphere's shade the surroundings are than the lesion is."""
+    return float(np.abs(shade[around]).mean() - np.abs(shade[lesion]).mean()) if around.any() else 0.0

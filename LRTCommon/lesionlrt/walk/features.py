@@ -1,4 +1,4 @@
-"""What the adaptive walk knows of a region, free of the intensity unit, the lesion's size and the axis order."""
+"""What the prior sees of a region, free of the intensity unit, the lesion's size and the axis order."""
 
 from dataclasses import dataclass
 

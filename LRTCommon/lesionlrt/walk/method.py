@@ -10,7 +10,7 @@ from lesionlrt.checks import positive_number
 from lesionlrt.errors import InputError
 from lesionlrt.geometry import Box, box_of
 from lesionlrt.volume import Volume
-from lesionlrt.walk.corrections import corrected_log_odds, with_point_seeds
+from lesionlrt.walk.corrections import corrected
 from lesionlrt.walk.doubts import doubts_about
 from lesionlrt.walk.features import Features, features_of
 from lesionlrt.walk.graph import Graph, beta_for, edge_weights
@@ -72,16 +72,17 @@ def random_walk(
     report(0.3)
     features = features_of(region)
     report(0.35)
-    log_odds = prior_log_odds(features)
+    log_odds = _seeded(region, prior_log_odds(features))
     report(0.4)
-    region = with_point_seeds(region, includes, excludes)
-    log_odds = corrected_log_odds(region, _seeded(region, log_odds), features.shade, includes, excludes)
+    region, log_odds = corrected(
+        region, log_odds, features.shade, includes, excludes, report.stage(0.4, 0.45)
+    )
     report(0.45)
 
     graph, box, beta = _graph(region, features, _seeded(region, log_odds), weights, beta)
     probability = solve(graph, report.stage(0.5, 0.9))
     k, expected_dice = chosen_k(probability, graph.prior)
-    doubts = doubts_about(region, features.shade, box, graph.prior, expected_dice)
+    doubts = doubts_about(region, features.shade, box, graph.prior > 0.5, expected_dice)
     probability, scan_box = region.on_scan(probability, box, volume.grid.shape, report.stage(0.9, 1))
     report(1)
     return Walk(

@@ -13,7 +13,7 @@ from lesionlrt.walk.resampling import gaussian_rows, linear_rows, resampled
 from lesionlrt.walk.spheres import Spheres
 
 # Finer scans are averaged down to this many steps from the centre to the outer sphere.
-MAX_STEPS_PER_RADIUS = 64
+MAX_STEPS_PER_RADIUS = 56
 # In the box about the outer sphere: a radius of 24 mm at 0.08 mm, or of 120 mm at 0.4 mm.
 MAX_BOX_VOXELS = 220_000_000
 _SLAB_VOXELS = 2_000_000
@@ -53,7 +53,7 @@ class Region:
         rows = [linear_rows(np.r_[side], axis) for side, axis in zip(scan_box, knots, strict=True)]
         fine = np.empty(box_shape(scan_box), np.float32)
         for slab in progress.over(_slabs(fine.shape)):
-            used = box_of(rows[0][slab].any(axis=0))[0]
+            used = box_of(rows[0][slab] > 0)[1]
             resampled(field[used], [rows[0][slab, used], *rows[1:]]).clip(0, 1, out=fine[slab])
         return fine, scan_box
 
@@ -96,7 +96,7 @@ def region_about(volume: Volume, spheres: Spheres, progress: Progress) -> Region
         outside |= unmeasured
     if not inside.any() or distance2.min() > inner_mm**2 + (grid.spacing_mm**2).sum():
         raise NoLesionError("The inner sphere holds only padding or NaN. Move the centre onto the lesion.")
-    if np.ptp(values) == 0:
+    if (outside | (values == values.flat[inside.argmax()])).all():
         raise NoLesionError("The image is constant within the spheres. Move the centre onto the lesion.")
     return Region(spheres, grid, tuple(positions), values, unmeasured, distance2, inside, outside)
 
@@ -128,7 +128,7 @@ def _averaged(
         if measured.any():
             # Averaging differences keeps a constant image exactly constant.
             level = values.flat[measured.argmax()] if level is None else level
-            used = box_of(rows[0][:, slab].any(axis=1))[0]
+            used = box_of(rows[0][:, slab] > 0)[0]
             layers = np.stack([np.where(measured, values - level, 0), measured])
             sums[:, used] += resampled(layers, [rows[0][used, slab], *rows[1:]])
     means = np.where(sums[1] > 0.5, sums[0] / np.maximum(sums[1], 0.5), np.nan)

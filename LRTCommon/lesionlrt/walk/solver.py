@@ -86,7 +86,7 @@ class _RedSystem:
     def preconditioned(self, residual: np.ndarray) -> np.ndarray:
         step = residual / self.red_degree32
         if self.clusters is not None:
-            self.clusters.add_correction(residual, step)
+            step += self.clusters.correction(residual)
         return step
 
     def completed(self, red: np.ndarray) -> np.ndarray:

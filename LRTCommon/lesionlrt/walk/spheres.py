@@ -9,6 +9,9 @@ from scipy import ndimage
 from lesionlrt.checks import positive_number
 from lesionlrt.errors import InputError
 from lesionlrt.geometry import Grid
+from lesionlrt.lesion import Lesion
+
+_OUTER_MARGIN_MM = 1.5
 
 
 class Spheres(NamedTuple):
@@ -24,6 +27,20 @@ def depth_mm(mask: np.ndarray, grid: Grid) -> np.ndarray:
     margins = [int(length > 1) for length in grid.shape]
     padded = ndimage.distance_transform_edt(np.pad(mask, [(m, m) for m in margins]), grid.spacing_mm)
     return padded[tuple(slice(m, m + length) for m, length in zip(margins, mask.shape, strict=True))]
+
+
+def spheres_about(lesion: Lesion, inner_share: float, outer_factor: float) -> Spheres:
+    """About an outline's deepest point: a share of its depth, and a multiple of its reach from there."""
+    grid = lesion.grid.cropped(lesion.box)
+    depths = depth_mm(lesion.mask, lesion.grid)
+    middle_ras = grid.ras_from_index(ndimage.center_of_mass(lesion.mask))
+    # Of equally deep voxels, the one nearest the middle wins.
+    deepest = (depths - 1e-3 * np.sqrt(grid.squared_distance_mm2(middle_ras))).argmax()
+    center_ras = grid.ras_from_index(np.unravel_index(deepest, grid.shape))
+    reach_mm = float(np.sqrt(grid.squared_distance_mm2(center_ras)[lesion.mask].max()))
+    outer_mm = outer_factor * reach_mm + max(_OUTER_MARGIN_MM, lesion.grid.typical_spacing_mm)
+    outer_mm = min(outer_mm, radius_limits_mm(lesion.grid)[1])
+    return Spheres(center_ras, min(inner_share * float(depths.max()), outer_mm / 2), outer_mm)
 
 
 def radius_limits_mm(grid: Grid) -> tuple[float, float]:

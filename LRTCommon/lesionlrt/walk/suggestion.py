@@ -1,23 +1,33 @@
 """Two spheres from one click."""
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
-from lesionlrt.geometry import box_start
+from lesionlrt.blob import POLARITIES, BlobLesion, segment_blob
+from lesionlrt.errors import NoLesionError
 from lesionlrt.volume import Volume
-from lesionlrt.walk.spheres import Spheres
+from lesionlrt.walk.spheres import Spheres, spheres_about
+
+_CONTACT_PENALTY = 0.3
 
 
 def suggest_spheres(volume: Volume, point_ras: ArrayLike) -> Spheres:
-    """Spheres for the dark or bright lesion at a point, from the blob method's outline of it."""
-    from lesionlrt.blob import segment_blob
+    """Spheres for the dark or bright lesion at a point, from the blob method's outline of it.
 
-    grid = volume.grid
-    grid.index_inside(point_ras)
-    near, around = (np.nanmean(volume.intensities(grid.box_around(point_ras, r, 1))) for r in (1, 10))
-    lesion = segment_blob(volume, point_ras, polarity="bright" if near > around else "dark")
-    depth_mm = ndimage.distance_transform_edt(np.pad(lesion.mask, 1), grid.spacing_mm)[1:-1, 1:-1, 1:-1]
-    center_ras = grid.ras_from_index(box_start(lesion.box) + np.argwhere(depth_mm == depth_mm.max())[0])
-    reach_mm = np.sqrt(grid.cropped(lesion.box).squared_distance_mm2(center_ras)[lesion.mask].max())
-    return Spheres(center_ras, 0.6 * float(depth_mm.max()), 1.4 * float(reach_mm) + 1.5)
+    The centre moves to the outline's deepest point. Raises `NoLesionError` if nothing stands out there.
+    """
+    outlines = []
+    for polarity in POLARITIES:
+        try:
+            outlines.append(segment_blob(volume, point_ras, polarity=polarity))
+        except NoLesionError:
+            continue
+    if not outlines:
+        raise NoLesionError("No lesion stands out at this point. Click its middle, or set both radii.")
+    lesion = max(outlines, key=_merit)
+    return spheres_about(lesion, inner_share=0.6, outer_factor=1.35)
+
+
+def _merit(lesion: BlobLesion) -> float:
+    """The wrong polarity outlines a piece of the background, which has more of the same all around it."""
+    rating = lesion.evidence.rating
+    return rating.expected_dice - _CONTACT_PENALTY * rating.contact_share if rating else 0.0
