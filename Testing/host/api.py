@@ -32,3 +32,13 @@ def is_reachable(class_name, member):
     if _listing() is None or class_name not in _listing()["classes"]:
         return True
     return member in _UNLISTED or member in _members(class_name)
+
+
+def utility_names():
+    """The functions and classes of slicer.util in both releases, or None without the listing."""
+    if _listing() is None:
+        return None
+    module = _listing()["python"]["slicer.util"]
+    return {*module["functions"], *module["classes"]} - set(
+        _listing()["absent_in_previous"]["names"]["slicer.util"]
+    )

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 import time
 import traceback
 import types
@@ -129,6 +130,7 @@ class Host:
             module_logic.SetMRMLScene(scene)
             logic.SetModuleLogic(name, module_logic)
             scripted.qSlicerScriptedLoadableModule(name, logic=module_logic)
+        self._add_what_slicer_core_lacks(scene)
         slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene)
         self._layout_logic = slicer.vtkMRMLLayoutLogic()
         self._layout_logic.SetMRMLScene(scene)
@@ -136,6 +138,20 @@ class Host:
         self.views = {name: SliceView(name, orientation, logic) for name, orientation in orientations.items()}
         self.view_3d = ThreeDView(logic)
         self._app._layout_manager = qSlicerLayoutManager(self.views.values())
+
+    def _add_what_slicer_core_lacks(self, scene):
+        self._cache_folder = tempfile.TemporaryDirectory()
+        self._io_manager, cache = slicer.vtkDataIOManager(), slicer.vtkCacheManager()
+        cache.SetRemoteCacheDirectory(self._cache_folder.name)
+        self._io_manager.SetCacheManager(cache)
+        scene.SetCacheManager(cache)
+        scene.SetDataIOManager(self._io_manager)
+        for file_name in ("GenericColors.txt", "GenericAnatomyColors.txt"):
+            colors = slicer.vtkMRMLColorTableNode()
+            colors.SetTypeToLabels()
+            colors.SetSingletonTag(f"File{file_name}")
+            colors.SetSaveWithScene(False)
+            scene.AddNode(colors)
 
     def _install_python_modules(self):
         replaced = (widgets.QUiLoader, widgets.QFileDialog, QTimer)
@@ -192,11 +208,15 @@ class Host:
         self.dialogs.answers.clear()
         self.dialogs.shown.clear()
 
-    def open(self, module_name):
+    def open(self, module_name, settle=True):
         """Switch to a module, or with None to some other one. Returns its Python widget."""
         self._window.selectModule(module_name)
-        self.settle()
+        if settle:
+            self.settle()
         return self._window._current.self() if module_name else None
+
+    def editor_logic(self):
+        return unwrap(slicer.util.getModuleWidget("SegmentEditor").editor)._logic
 
     def close_scene(self):
         slicer.mrmlScene.Clear()
@@ -216,11 +236,14 @@ class Host:
     def process_events(self):
         self._app.processEvents()
 
+    def is_busy(self):
+        return any(timer.isActive() for timer in QTimer.created)
+
     def settle(self):
         """Run the event loop until no timer is due and no computation runs."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         self.process_events()
-        while any(timer.isActive() for timer in QTimer.created):
+        while self.is_busy():
             assert time.monotonic() < deadline, "The application never came to rest."
             self.process_events()
 

@@ -12,7 +12,6 @@ from lesionlrt.errors import InputError, OutputError
 from lesionlrt.geometry import Grid, box_of
 from lesionlrt.scene.patch import Patch
 from lesionlrt.scene.scan import Scan
-from lesionlrt.scene.transforms import isLinearBetween
 
 LABELMAP = "Binary labelmap"
 _NO_PATCH = Patch(Grid((0, 0, 0), np.eye(4)), (slice(0, 0),) * 3, np.zeros((0, 0, 0), bool))
@@ -106,15 +105,14 @@ def requireWritable(segmentationNode: Any) -> None:
 
 
 def alignIfEmpty(segmentationNode: Any, scan: Scan) -> None:
-    """Give a segmentation that holds no voxel the scan's grid, so that masks go in unchanged."""
+    """Give a segmentation that holds no voxel the scan's grid and parent, so that masks go in unchanged."""
     segmentation = segmentationNode.GetSegmentation()
     segments = (segmentation.GetNthSegment(n) for n in range(segmentation.GetNumberOfSegments()))
     if not all(readPatch(segment).isEmpty for segment in segments):
         return
     segmentation.SetSourceRepresentationName(LABELMAP)
-    parent = segmentationNode.GetParentTransformNode()
-    if parent is None or not isLinearBetween(parent, scan.parent):
-        segmentationNode.SetAndObserveTransformNodeID(scan.node.GetTransformNodeID())
+    # Under another parent, even a rigid one, Slicer's own export would resample the mask.
+    segmentationNode.SetAndObserveTransformNodeID(scan.node.GetTransformNodeID())
     segmentationNode.SetReferenceImageGeometryParameterFromVolumeNode(scan.node)
 
 

@@ -101,14 +101,18 @@ class LesionTable:
         self.rows = [_withFollowUp(row, rows) for row in rows]
 
         cells = [row.cells for row in self.rows]
-        node = tableNode()
+        node, *copies = _tableNodes() or [None]
+        for copy in copies:
+            # It came with a second scene, or the user cloned it to keep these numbers.
+            copy.RemoveAttribute(TABLE_ATTRIBUTE)
+            copy.SetName(f"{copy.GetName()} (copy, not updated)")
         if cells != self._written and (cells or node):
             _fill(node or _newTableNode(), cells)
         self._written = cells
 
 
-def tableNode() -> Any:
-    return next((n for n in nodesOfClass("vtkMRMLTableNode") if n.GetAttribute(TABLE_ATTRIBUTE)), None)
+def _tableNodes() -> list[Any]:
+    return [node for node in nodesOfClass("vtkMRMLTableNode") if node.GetAttribute(TABLE_ATTRIBUTE)]
 
 
 def _newTableNode() -> Any:

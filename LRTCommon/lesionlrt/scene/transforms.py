@@ -27,12 +27,6 @@ def movePoints(points: ArrayLike, fromParent: Any, toParent: Any) -> np.ndarray:
     return vtk_to_numpy(moved.GetData()).reshape(given.shape).copy()
 
 
-def isLinearBetween(fromParent: Any, toParent: Any) -> bool:
-    transform = vtk.vtkGeneralTransform()
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(fromParent, toParent, transform)
-    return bool(slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform))
-
-
 def fitAffine(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
     """The least-squares 4×4 matrix between two sets of points, and the farthest that it misses by."""
     sourceMean, targetMean = source.mean(axis=0), target.mean(axis=0)

@@ -47,16 +47,22 @@ class BlobPanel(LesionPanel):
         ui.segmentPointsButton.connect("clicked()", self._segmentPoints)
 
     def newSettings(self) -> dict[str, Any]:
+        method = METHODS[self.saved.get("Method")]
         return {
             "polarity": POLARITIES[self.saved.get("Polarity")],
-            "method": METHODS[self.saved.get("Method")],
-            "diameter_mm": self.saved.get("DiameterMm") or None,
+            "method": method,
+            "diameter_mm": None if method == "published" else self.saved.get("DiameterMm") or None,
         }
 
     def placingHint(self) -> str:
         return _("Click each lesion in a slice view. Right-click when you have finished.")
 
     def addLesion(self, scan: Scan, inputs: Inputs) -> None:
+        self.editing.change(Target(scan.node), inputs)
+
+    def acceptsNew(self, outline: Outline) -> bool:
+        """A click in a lesion that is outlined already, as the second of a double click is, selects it."""
+        scan, inputs = outline.scan, outline.inputs
         voxel = tuple(slice(n, n + 1) for n in scan.grid.nearest_voxel(scan.grid.index_inside(inputs.point)))
         for row in self.workspace.table.rows:
             isComparable = row.scan and row.scan.node is scan.node and row.record.method == inputs.method
@@ -65,8 +71,8 @@ class BlobPanel(LesionPanel):
                 self.select(row.lesion)
                 message = _("That is inside {name}, now selected. Drag its point, or correct it below.")
                 self.say(message.format(name=row.name))
-                return
-        self.editing.change(Target(scan.node), inputs)
+                return False
+        return True
 
     def onCreated(self, target: Target, outline: Outline) -> None:
         super().onCreated(target, outline)
@@ -79,6 +85,8 @@ class BlobPanel(LesionPanel):
             ui.loosenessSlider, "value", round(SLIDER_STEPS * inputs.settings["looseness"]) if inputs else 0
         )
         enableUnless(whyNoInputs, ui.loosenessSlider, ui.mapSelector)
+        isPublished = self.newSettings()["method"] == "published"
+        enableUnless(_("The published method has fixed scales.") if isPublished else "", ui.diameterSpinBox)
         noList = "" if ui.pointsSelector.currentNode() else _("Choose a point list above.")
         enableUnless(noList or ("" if scan else _("Choose a volume first.")), ui.segmentPointsButton)
 

@@ -59,6 +59,8 @@ class EditingListener(Protocol):
 
     def segmentationFor(self, volumeNode: Any) -> Any: ...
 
+    def acceptsNew(self, outline: Outline) -> bool: ...
+
     def onCreated(self, target: Target, outline: Outline) -> None: ...
 
 
@@ -132,6 +134,8 @@ class Editing:
             self._listener.say(_("The scan or the segment changed meanwhile, so the result was not written."))
             return
         isNew = target.lesion is None
+        if isNew and not self._listener.acceptsNew(outline):
+            return
         with slicer.util.RenderBlocker():
             lesion = target.lesion or SceneLesion.new(self._listener.segmentationFor(target.volumeNode))
             with self._workspace.history.action([lesion], gesture):

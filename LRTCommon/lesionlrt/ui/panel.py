@@ -96,6 +96,9 @@ class LesionPanel:
     def hideMethod(self) -> None:
         raise NotImplementedError
 
+    def acceptsNew(self, outline: Outline) -> bool:
+        return True
+
     def placingHint(self) -> str:
         raise NotImplementedError
 
