@@ -144,7 +144,7 @@ def limits(data, folder):
         stored.flush()
         del stored
         point = ("--lps", "--point", 998, 998, slices - 26)
-        finished = lesionlrt("blob", path, *point, "-o", folder / "mask.seg.nrrd", cap_gb=cap_gb)
+        finished = lesionlrt("blob", path, *point, "-o", folder / f"{cap_gb}GB.seg.nrrd", cap_gb=cap_gb)
         print(
             f"1024 × 1024 × {slices} under {cap_gb} GB: {finished}. {finished.output.splitlines()[-1]}",
             flush=True,

@@ -50,6 +50,7 @@ def test_blob_gives_pythons_mask(scan, lesionlrt, words, options):
     [
         ("", {}, None),
         ("--k 1.45 --beta 30 --weights published", {"beta": 30, "weights": "published"}, 1.45),
+        ("--beta 1e5", {"beta": 1e5}, None),
         (f"--exclude {EDGE}", {"exclude_ras": [EDGE_RAS]}, None),
     ],
 )

@@ -73,14 +73,16 @@ def _agreement(volumes: Mapping[str, np.ndarray], errors: Mapping[str, np.ndarra
 
 def _axes(x_label: str, y_label: str) -> Axes:
     figure = Figure(figsize=(4.4, 3))
-    figure.subplots_adjust(left=0.2, right=0.96, bottom=0.17, top=0.96)
+    figure.subplots_adjust(left=0.2, right=0.96, bottom=0.17, top=0.88)
     axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
 def _svg(axes: Axes) -> bytes:
-    axes.legend(frameon=False)
+    axes.legend(
+        frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, handlelength=1, columnspacing=1
+    )
     svg = io.BytesIO()
     figure = axes.get_figure()
     assert isinstance(figure, Figure)

@@ -20,6 +20,7 @@ REFERENCE_COLOR = (0.2, 0.8, 1.0)
 _CALIPER_RGB = (120, 255, 120)
 _GAP_PIXELS = 4
 _MIN_HALF_WIDTH_MM = 15.0
+_HALF_WIDTH_WITHOUT_LESION_MM = 40.0
 _SCALE_BARS_MM = (5, 10, 20, 50, 100)
 # For each view: the RAS directions of right and down on the screen, and the letters at its left and top.
 _VIEWS = (
@@ -44,7 +45,7 @@ def key_image(
 
     Parameters
     ----------
-    center_ras : where the views cross; by default inside the lesion. Needed if the lesion is empty.
+    center_ras : where the views cross; by default inside the lesion. Needed, and marked, if it is empty.
     color : the outline's red, green and blue, from 0 to 1.
     reference : a second outline, in blue.
     calipers_ras : pairs of end points, drawn on the axial view.
@@ -52,7 +53,8 @@ def key_image(
     """
     center = _middle_ras(lesion) if center_ras is None else np.asarray(center_ras, float)
     outlines = [(lesion, color)] if reference is None else [(reference, REFERENCE_COLOR), (lesion, color)]
-    half_width_mm = max(_MIN_HALF_WIDTH_MM, *(1.3 * _reach_mm(shown, center) for shown, _ in outlines))
+    least_mm = _MIN_HALF_WIDTH_MM if lesion.mask.size else _HALF_WIDTH_WITHOUT_LESION_MM
+    half_width_mm = max(least_mm, *(1.3 * _reach_mm(shown, center) for shown, _ in outlines))
     mm_per_pixel = 2 * half_width_mm / view_pixels
     grid = volume.grid
     # Sampling the scan is the slow part, and enlarging two samples a voxel looks the same.
@@ -76,6 +78,8 @@ def key_image(
         for ends in calipers_ras if n == 0 else ():
             pixels = (np.asarray(ends) - center) @ np.transpose([right, down]) / mm_per_pixel
             draw.line((pixels + (view_pixels - 1) / 2).ravel().tolist(), fill=_CALIPER_RGB)
+        if not lesion.mask.size:
+            draw.ellipse([view_pixels // 2 + step for step in (-5, -5, 4, 4)], outline=_CALIPER_RGB)
         _annotate(draw, view_pixels, left_letter, top_letter, mm_per_pixel if n == 0 else None)
         sheet.paste(view, (n * (view_pixels + _GAP_PIXELS), 0))
     return np.array(sheet)
@@ -155,4 +159,5 @@ def _annotate(draw: ImageDraw.ImageDraw, size: int, left: str, top: str, mm_per_
         draw.rectangle((5, size - 9, 6 + round(bar_mm / mm_per_pixel), size - 6), "white", "black")
         labels.append(((6, size - 23), f"{bar_mm} mm"))
     for position, text in labels:
-        draw.text(position, text, fill="white", stroke_width=1, stroke_fill="black")
+        draw.rectangle(np.add(draw.textbbox(position, text), (-2, -2, 1, 1)).tolist(), "black")
+        draw.text(position, text, fill="white")
