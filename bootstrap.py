@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parent
 DEBIAN_PACKAGES = [
     "fonts-dejavu-core",
     "libdbus-1-3",
+    "libegl-mesa0",
     "libegl1",
     "libfontconfig1",
     "libgl1",

@@ -1,4 +1,4 @@
-"""Connected regions of a mask, in any number of dimensions."""
+"""Masks in any number of dimensions: their connected regions, holes and overlap."""
 
 from collections.abc import Iterable
 
@@ -28,3 +28,9 @@ def filled(mask: np.ndarray) -> np.ndarray:
     squeezed = np.atleast_1d(mask.squeeze())
     labels, _ = ndimage.label(np.pad(~squeezed, 1, constant_values=True))
     return (labels[(slice(1, -1),) * squeezed.ndim] != labels.flat[0]).reshape(mask.shape)
+
+
+def dice_of_masks(first: np.ndarray, second: np.ndarray) -> float:
+    """The Dice score of two masks of one shape; 1 if both are empty."""
+    total = np.count_nonzero(first) + np.count_nonzero(second)
+    return float(2 * np.count_nonzero(np.logical_and(first, second)) / total) if total else 1.0

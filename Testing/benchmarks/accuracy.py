@@ -15,6 +15,7 @@ from Testing.benchmarks.contact_sheet import write_contact_sheet
 from Testing.benchmarks.datasets import add_data_option, load_cases
 from Testing.benchmarks.scoring import click_agreement, groups_of, markdown_table, timed_trial, trial_of
 from Testing.training.held_out import blob_held_out
+from Testing.training.walk_held_out import walk_held_out
 
 
 def from_clicks(function, **options):
@@ -35,7 +36,8 @@ def blob(case):
 
 
 def walk(case):
-    return from_spheres(lambda *spheres: random_walk(*spheres).segment())(case)
+    with walk_held_out(case.patient):
+        return from_spheres(lambda *spheres: random_walk(*spheres).segment())(case)
 
 
 def readers(case):

@@ -9,8 +9,8 @@ from lesionlrt.geometry import box_start
 from lesionlrt.regions import regions_at
 
 INSIDE, OUTSIDE = 1, 2
-# The best of 30, 130, 500 and 2000 on lidc_cubes, for intensities scaled to [0, 1].
-WALKER_BETA = 130
+# For intensities scaled to [0, 1]. On lidc_cubes the default of 130 scores far worse, and more gains little.
+WALKER_BETA = 1000
 
 
 def sphere_seeds(grid, center_ras, inner_mm, outer_mm=None):

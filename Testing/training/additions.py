@@ -32,7 +32,7 @@ def _unit(vector):
 
 
 def walled(values, target, inside, window, rng):
-    """New values and target, with a wall against the nodule: mostly above or below, as tight crops never show."""
+    """New values and target, with a wall. Most lie above or below, which tight crops never show."""
     normal, cells = _unit(rng.normal(0, (2, 1, 1))), _offsets(np.argwhere(inside).mean(axis=0), window)
     height = cells @ normal
     height += ((cells**2).sum(axis=-1) - height**2) * window.step_mm / rng.choice([-60, -150, 50, 100, 300])

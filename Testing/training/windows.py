@@ -27,7 +27,8 @@ SHARE_OF = {
     "no lesion": 0.09,
 }
 # Added to the logits that the network learns. Where readers differ, the outline with the best Dice lies
-# a little outside the even odds; interpolation shrinks a convex mask a little too. Phantoms are to keep their true volume.
+# a little outside the even odds, and interpolation shrinks a convex mask too. Phantoms are to keep their
+# true volume.
 GENEROSITY_OF = {"sts_pet": 0.2, "phantom": -0.2, "jaw": 0.0, "no lesion": 0.0}
 LIDC_GENEROSITY = 0.42
 _DENSE_HU = -300

@@ -25,8 +25,8 @@ _SEARCH_HALF_WIDTHS_MM, _SEARCH_VOXEL_MM = np.array([7.0, 15.0, 32.0]), 1.3
 _MAX_SEARCH_STEPS, _MAX_OUTLINE_STEPS = 4, 4
 # Jensen–Shannon divergences under which two successive fits count as the same.
 _SEARCH_TOLERANCE, _OUTLINE_TOLERANCE = 0.06, 0.01
-# A start below the first is not worth following, and a fit below the second is no lesion.
-_MIN_START_PRESENCE, _MIN_PRESENCE = 0.2, 0.5
+# A start rated below either is not followed. Later windows cannot tell: they centre on any nearby vessel.
+_MIN_PRESENCE, _MIN_EXPECTED_DICE = 0.85, 0.35
 # A fit holds the click if its boundary ellipsoid, enlarged by this factor and margin, does.
 _HOLD_FACTOR, _HOLD_MARGIN_MM = 1.25, 1.0
 
@@ -70,11 +70,10 @@ class Fitter:
         # A user who states a size has seen a lesion, however faint.
         trusted = self.diameter_mm is not None
         for start in sorted(self._starts(click_index), key=lambda fit: -fit.expected_dice):
-            if not trusted and start.presence < _MIN_START_PRESENCE:
+            if not trusted and (start.presence < _MIN_PRESENCE or start.expected_dice < _MIN_EXPECTED_DICE):
                 continue
             steps = self._follow(start)
-            present = (steps[-1].presence + steps[-2].presence) / 2 >= _MIN_PRESENCE
-            if steps[-1].holds(click_index) and (present or trusted):
+            if steps[-1].holds(click_index):
                 return steps
         raise NoLesionError(NOTHING_HERE)
 

@@ -1,32 +1,39 @@
 """How far a fit can be trusted."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
 
+from lesionlrt.blob.corrected_fit import WindowFit
+from lesionlrt.blob.gaussian import BOUNDARY_DISTANCE2
 from lesionlrt.lesion import Quality
+from lesionlrt.regions import dice_of_masks
 
-if TYPE_CHECKING:
-    from lesionlrt.blob.corrected_fit import WindowFit
-
-_MIN_EXPECTED_DICE = 0.68
-_WALL_CONTACT_SHARE = 0.15
+# About one in eight of the lidc_cubes outlines above Dice 0.7 falls below this.
+_MIN_GOODNESS = 0.53
+_WALL_CONTACT_SHARE = 0.12
 
 
 @dataclass(frozen=True)
 class Rating:
-    """The fit's goodness, and the dense share of a shell around the lesion."""
+    """Three shares from 0 to 1.
+
+    Attributes
+    ----------
+    expected_dice : the network's own guess at its overlap with a reader's outline.
+    goodness : of the fit. It falls if the lesion is no ellipsoid, its edge is vague, or two views disagree.
+    contact_share : how much of a shell around the lesion is dense.
+    """
 
     expected_dice: float
+    goodness: float
     contact_share: float
 
     @property
     def quality(self) -> Quality:
-        return "good" if self.expected_dice >= _MIN_EXPECTED_DICE else "doubtful"
+        return "good" if self.goodness >= _MIN_GOODNESS else "doubtful"
 
     def warnings(self) -> list[str]:
         warnings = []
@@ -37,8 +44,14 @@ class Rating:
         return warnings
 
 
-def rate(steps: list[WindowFit]) -> Rating:
-    return Rating((steps[-1].expected_dice + steps[-2].expected_dice) / 2, _contact_share(steps[-1]))
+def rate(last: WindowFit, views: Sequence[np.ndarray], distance2: np.ndarray) -> Rating:
+    """`views` are each voxel's chance in the last two steps, and `distance2` is from the last Gaussian."""
+    chance = (views[0] + views[1]) / 2
+    likely = chance >= 0.5
+    sharpness = 2 * chance[likely].sum() / max(chance.sum() + likely.sum(), 1)
+    agreement = dice_of_masks(views[0] >= 0.5, views[1] >= 0.5)
+    roundness = dice_of_masks(likely, distance2 <= BOUNDARY_DISTANCE2)
+    return Rating(last.expected_dice, float(sharpness * agreement**2 * roundness), _contact_share(last))
 
 
 def _contact_share(fit: WindowFit) -> float:

@@ -45,15 +45,15 @@ def evidence_of(
     values, surroundings = read_values(volume, box, sign)
     gaussian = last.gaussian.mapped(np.ones(3), -box_start(box))
 
-    spatial_in = sum(step.window.on_voxels(step.chance, box) for step in steps[-2:]) / np.float32(2)
-    spatial_in = spatial_in.clip(0, 1)
-    support = ((gaussian.distance2(values.shape) <= c3) | (spatial_in >= _MIN_SUPPORT_CHANCE)) & ~np.isnan(
-        values
-    )
+    views = [step.window.on_voxels(step.chance, box) for step in steps[-2:]]
+    spatial_in, distance2 = np.clip((views[0] + views[1]) / 2, 0, 1), gaussian.distance2(values.shape)
+    support = ((distance2 <= c3) | (spatial_in >= _MIN_SUPPORT_CHANCE)) & ~np.isnan(values)
     spread = np.ptp(np.percentile(values[support], [2, 98])) if support.any() else 0
     intensity_in, intensity_out = (
         likelihood**intensity_weight
         for likelihood in intensity_likelihoods(values, spatial_in, support, _KERNEL_SHARE * float(spread))
     )
     likelihoods = Likelihoods(support, spatial_in, intensity_in, intensity_out)
-    return Evidence(box, click_index - box_start(box), gaussian, likelihoods, surroundings, rate(steps))
+    return Evidence(
+        box, click_index - box_start(box), gaussian, likelihoods, surroundings, rate(last, views, distance2)
+    )
