@@ -48,6 +48,13 @@ def test_an_include_point_adds_a_missed_part_and_no_lung():
     assert dice(corrected.to_array(), first | second) > 0.88
 
 
+def test_a_faint_lesion_beside_a_solid_one_is_not_mistaken_for_it():
+    volume, solid, faint = two_balls((15, 0, 0), 7, second_contrast=0.15)
+    lesion = segment_blob(volume, (13, 0, 0)).to_array()
+    assert dice(lesion, faint) > 0.8
+    assert not lesion[solid].any()
+
+
 def test_points_that_already_agree_change_nothing(lung):
     center_ras = lung.lesions[0].center_ras
     lesion = segment_blob(lung.volume, center_ras)

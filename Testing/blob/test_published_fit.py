@@ -65,6 +65,6 @@ def test_jensen_shannon_matches_a_worked_example():
 
 def test_the_gaussian_of_a_solid_ellipsoid_has_it_as_boundary():
     truth = Gaussian(np.array([16.2, 15.5, 16.0]), 8 * COVARIANCES[3])
-    fit = Gaussian.of_solid((truth.distance2((33,) * 3) <= BOUNDARY_DISTANCE2).astype(np.float32))
+    fit = Gaussian.of_solid(truth.distance2((33,) * 3) <= BOUNDARY_DISTANCE2)
     assert fit.center == pytest.approx(truth.center, abs=0.05)
     assert fit.covariance == pytest.approx(truth.covariance, abs=1)

@@ -30,6 +30,7 @@ def test_each_kind_of_nodule_is_outlined_alike_from_any_click(lung, number):
         (50, (0.8, 0.8, 2.5)),
         (20, (0.7, 0.7, 5)),
         (150, (4, 4, 3.3)),
+        (140, (1.3, 1.3, 2)),
         (8, (0.2, 0.2, 0.2)),
     ],
 )
@@ -68,6 +69,12 @@ def test_a_dark_blob_is_a_bright_one_negated(lung, method):
     negated = Volume(-lung.volume.array, lung.volume.grid.ijk_to_ras)
     dark = segment_blob(negated, click_ras, polarity="dark", method=method)
     assert dice(dark, segment_blob(lung.volume, click_ras, method=method)) == 1
+
+
+def test_a_dark_blob_is_not_taken_for_a_bright_one():
+    phantom = ball_phantom(16)
+    with pytest.raises(NoLesionError, match="polarity"):
+        segment_blob(phantom.volume, phantom.lesions[0].center_ras, polarity="dark")
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -5,7 +5,8 @@ the weight is the learned chance that the voxel belongs to the blob. The weighte
 centre and spread, and those give the next window, until the fit stops changing.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -13,6 +14,7 @@ from scipy.special import expit
 from lesionlrt.blob.gaussian import BOUNDARY_DISTANCE2, Gaussian, jensen_shannon
 from lesionlrt.blob.network import Weights, centered_distance2, centered_kernel, weigh_cells
 from lesionlrt.blob.window import SEARCH_CELLS, Window, half_width_for, outline_cells_for
+from lesionlrt.blob.window_fit import WindowFit
 from lesionlrt.errors import NoLesionError
 from lesionlrt.regions import heaviest_region
 from lesionlrt.volume import Volume
@@ -22,68 +24,64 @@ NOTHING_HERE = "No lesion stands out at this point. Click inside one, or check t
 
 # The first windows' half-widths on CT. They grow with voxels coarser than this, as PET has.
 _SEARCH_HALF_WIDTHS_MM, _SEARCH_VOXEL_MM = np.array([7.0, 15.0, 32.0]), 1.3
+_WIDEST_START_MM = 100.0
 _MAX_SEARCH_STEPS, _MAX_OUTLINE_STEPS = 4, 4
 # Jensen–Shannon divergences under which two successive fits count as the same.
 _SEARCH_TOLERANCE, _OUTLINE_TOLERANCE = 0.06, 0.01
 # A start rated below either is not followed. Later windows cannot tell: they centre on any nearby vessel.
-_MIN_PRESENCE, _MIN_EXPECTED_DICE = 0.85, 0.35
-# A fit holds the click if its boundary ellipsoid, enlarged by this factor and margin, does.
-_HOLD_FACTOR, _HOLD_MARGIN_MM = 1.25, 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class WindowFit:
-    """One step: the cells' intensities and chances, the Gaussian in the scan's indices, and two ratings."""
-
-    window: Window
-    values: np.ndarray
-    chance: np.ndarray
-    gaussian: Gaussian
-    presence: float
-    expected_dice: float
-
-    @property
-    def radius_mm(self) -> float:
-        return float((self.gaussian.reach() * self.window.grid.spacing_mm).max())
-
-    def holds(self, index: np.ndarray) -> bool:
-        cell = np.rint((index - self.window.origin) / self.window.step).astype(int)
-        if ((cell >= 0) & (cell < self.window.cells)).all() and self.chance[tuple(cell)] >= 0.3:
-            return True
-        margin = np.diag((_HOLD_MARGIN_MM / self.window.grid.spacing_mm) ** 2)
-        ellipsoid = _HOLD_FACTOR**2 * BOUNDARY_DISTANCE2 * self.gaussian.covariance + margin
-        offset = index - self.gaussian.center
-        return bool(offset @ np.linalg.solve(ellipsoid, offset) <= 1)
+_MIN_PRESENCE, _MIN_EXPECTED_DICE = 0.85, 0.42
+_HIDDEN_FACTOR = 1.25
+# Trims about 3% of the volume. It leaves Dice on LIDC as it is, and keeps blurred balls nearer their size.
+_LOGIT_TRIM = 0.125
 
 
 @dataclass(frozen=True)
 class Fitter:
-    """`sign` is −1 for a dark blob. A rough `diameter_mm` takes the place of the search over scales."""
+    """Fits the blob at a click.
+
+    `sign` is −1 for a dark blob. A rough `diameter_mm` takes the place of the search over scales.
+    A `hidden` neighbour is treated as background.
+    """
 
     volume: Volume
     weights: Weights
     sign: int = 1
     diameter_mm: float | None = None
+    hidden: Gaussian | None = None
 
     def fit(self, click_index: np.ndarray) -> list[WindowFit]:
         """Every step to the accepted fit. The last two see the lesion from opposite sides."""
         # A user who states a size has seen a lesion, however faint.
         trusted = self.diameter_mm is not None
-        for start in sorted(self._starts(click_index), key=lambda fit: -fit.expected_dice):
+        neighbour = None
+        for start in self._starts(click_index):
             if not trusted and (start.presence < _MIN_PRESENCE or start.expected_dice < _MIN_EXPECTED_DICE):
                 continue
             steps = self._follow(start)
-            if steps[-1].holds(click_index):
+            if not steps[-1].holds(click_index):
+                neighbour = neighbour or steps[-1].gaussian
+            elif steps[-1].stands_out:
                 return steps
+        if neighbour and not self.hidden:
+            # A faint lesion's fit can slide onto a solid one nearby.
+            return replace(self, hidden=neighbour).fit(click_index)
         raise NoLesionError(NOTHING_HERE)
 
-    def _starts(self, click_index: np.ndarray) -> list[WindowFit]:
+    def _starts(self, click_index: np.ndarray) -> Iterator[WindowFit]:
+        """Fits about the click, the most promising first."""
         grid = self.volume.grid
         if self.diameter_mm is None:
             half_widths_mm = _SEARCH_HALF_WIDTHS_MM * max(1, grid.typical_spacing_mm / _SEARCH_VOXEL_MM)
         else:
             half_widths_mm = np.array([1.2 * half_width_for(self.diameter_mm / 2, grid)])
-        return [self._step(Window(grid, click_index, width, SEARCH_CELLS)) for width in half_widths_mm]
+        starts = [self._step(Window(grid, click_index, width, SEARCH_CELLS)) for width in half_widths_mm]
+        yield from sorted(starts, key=lambda fit: -fit.expected_dice)
+        if self.diameter_mm is None and half_widths_mm[-1] < 0.7 * _WIDEST_START_MM:
+            # A large lesion on fine voxels fills all those windows. Plain lung does too, but is not bright.
+            wide = self._step(Window(grid, click_index, _WIDEST_START_MM, SEARCH_CELLS))
+            middle = slice(SEARCH_CELLS // 2 - 1, SEARCH_CELLS // 2 + 1)
+            if wide.values[middle, middle, middle].min() > np.nanpercentile(wide.values, [5, 99]).mean():
+                yield wide
 
     def _follow(self, start: WindowFit) -> list[WindowFit]:
         steps = [start]
@@ -111,6 +109,9 @@ class Fitter:
 
     def _step(self, window: Window, mirrored: bool = False) -> WindowFit:
         values = self.sign * window.sample(self.volume)
+        if self.hidden:
+            in_cells = self.hidden.mapped(1 / window.step, -window.origin / window.step)
+            values[in_cells.distance2(values.shape) <= _HIDDEN_FACTOR**2 * BOUNDARY_DISTANCE2] = np.nan
         if np.isnan(values).all():
             raise NoLesionError(NOTHING_HERE)
         logits, presence, expected_dice = weigh_cells(self.weights, window, values, mirrored)
@@ -118,7 +119,7 @@ class Fitter:
             # Favour the middle of a ball of the stated size, and fade out what lies well beyond it.
             radii = np.sqrt(centered_distance2(window.cells)) * window.half_width_mm / (self.diameter_mm / 2)
             logits = logits + np.interp(radii, [0.3, 0.7, 1.15, 2.0], [2, 0, 0, -20]).astype(np.float32)
-        chance = expit(np.maximum(logits, -30))
+        chance = expit(np.maximum(logits - _LOGIT_TRIM, -30))
         seen = chance * window.in_image()
         blob = heaviest_region(seen >= min(0.2, seen.max() / 2), seen * centered_kernel(window.cells, 0.3))
         return WindowFit(window, values, chance, window.gaussian_of(seen * blob), presence, expected_dice)

@@ -20,7 +20,7 @@ class Gaussian:
     @classmethod
     def of_solid(cls, occupancy: np.ndarray) -> Self:
         """The Gaussian whose boundary ellipsoid has the moments of a soft mask."""
-        n = occupancy.ndim
+        occupancy, n = occupancy.astype(np.float32, copy=False), occupancy.ndim
         axes, total = range(n), occupancy.sum(dtype=float)
         center, moments = np.zeros(n), np.zeros((n, n))
         offsets = []

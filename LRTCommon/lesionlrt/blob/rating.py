@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
-from lesionlrt.blob.corrected_fit import WindowFit
 from lesionlrt.blob.gaussian import BOUNDARY_DISTANCE2
+from lesionlrt.blob.window_fit import WindowFit
 from lesionlrt.lesion import Quality
 from lesionlrt.regions import dice_of_masks
 
 # About one in eight of the lidc_cubes outlines above Dice 0.7 falls below this.
-_MIN_GOODNESS = 0.53
+_MIN_GOODNESS = 0.51
 _WALL_CONTACT_SHARE = 0.12
 
 
@@ -51,16 +50,4 @@ def rate(last: WindowFit, views: Sequence[np.ndarray], distance2: np.ndarray) ->
     sharpness = 2 * chance[likely].sum() / max(chance.sum() + likely.sum(), 1)
     agreement = dice_of_masks(views[0] >= 0.5, views[1] >= 0.5)
     roundness = dice_of_masks(likely, distance2 <= BOUNDARY_DISTANCE2)
-    return Rating(last.expected_dice, float(sharpness * agreement**2 * roundness), _contact_share(last))
-
-
-def _contact_share(fit: WindowFit) -> float:
-    lesion = fit.chance >= 0.5
-    # The cells next to the outline hold the lesion's own blur.
-    near = ndimage.binary_dilation(lesion, iterations=2)
-    shell = ndimage.binary_dilation(near) & ~near & (fit.window.in_image() > 0.5)
-    if not shell.any():
-        return 0.0
-    low, high = np.nanpercentile(fit.values, [15, 95])
-    dense = low + 0.65 * (max(high, np.nan_to_num(fit.values[lesion], nan=low).mean()) - low)
-    return float((fit.values[shell] > dense).mean())
+    return Rating(last.expected_dice, float(sharpness * agreement**2 * roundness), last.contact_share)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from lesionlrt.blob.corrected_fit import Fitter, WindowFit
+from lesionlrt.blob.corrected_fit import Fitter
 from lesionlrt.blob.evidence import Evidence, read_values
 from lesionlrt.blob.likelihood import Likelihoods, intensity_likelihoods, support_distance2
 from lesionlrt.blob.network import shipped_weights
 from lesionlrt.blob.rating import rate
+from lesionlrt.blob.window_fit import WindowFit
 from lesionlrt.geometry import box_of, box_shape, box_start, clipped_box
 from lesionlrt.volume import Volume
 
