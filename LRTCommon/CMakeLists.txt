@@ -24,6 +24,7 @@ set(MODULE_PYTHON_SCRIPTS
   lesionlrt/blob/robust.py
   lesionlrt/blob/segment.py
   lesionlrt/blob/window.py
+  lesionlrt/blob/window_fit.py
   lesionlrt/checks.py
   lesionlrt/cli/__init__.py
   lesionlrt/cli/arguments.py
@@ -122,6 +123,7 @@ set(MODULE_PYTHON_SCRIPTS
   lesionlrt/study/table.py
   lesionlrt/study/threshold.py
   lesionlrt/ui/__init__.py
+  lesionlrt/ui/active_scan.py
   lesionlrt/ui/blob_panel.py
   lesionlrt/ui/controls.py
   lesionlrt/ui/corrections.py

@@ -73,16 +73,28 @@ def time_blob(volume, clicks, folder):
     report("  then a lesion's first correction", [milliseconds(HOST.slide, ui.loosenessSlider, -20)])
 
 
-def time_walk():
+def dental_scans():
+    """Each with its name and a click. The second lesion has three million voxels."""
+    from lesionlrt import Volume
     from lesionlrt.phantoms.jaw import jaw_phantom
+
+    jaw = jaw_phantom()
+    yield "Synthetic jaw at 0.3 mm", jaw.volume, jaw.lesions[0].center_ras
+    fine = Volume(
+        np.random.default_rng(0).integers(1400, 1600, (320,) * 3, np.int16), np.diag([0.1] * 3 + [1])
+    )
+    center_ras = np.full(3, 16.0)
+    fine.array[fine.grid.squared_distance_mm2(center_ras) < 9**2] -= 600
+    yield "Dark 18 mm ball at 0.1 mm", fine, center_ras
+
+
+def time_walk():
     from Testing.host.scenes import open_with
 
-    for spacing_mm in (0.3, 0.15):
+    for name, volume, click in dental_scans():
         HOST.reset()
-        jaw = jaw_phantom(spacing_mm=spacing_mm)
-        ui, _ = open_with("RandomWalkLRT", jaw.volume)
-        name = f"Synthetic jaw at {spacing_mm} mm"
-        report(f"{name}: click to spheres and table", [milliseconds(HOST.click, jaw.lesions[0].center_ras)])
+        ui, _ = open_with("RandomWalkLRT", volume)
+        report(f"{name}: click to spheres and table", [milliseconds(HOST.click, click)])
         report("  a new k", [milliseconds(HOST.slide, ui.kSlider, step) for step in range(10, 60, 10)])
         ui.outerSpinBox.value += 2
         pauses = []

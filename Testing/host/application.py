@@ -69,6 +69,7 @@ class qSlicerMainWindow(StandIn, QtWidgets.QMainWindow):
 
 class qSlicerApplication(StandIn, QtWidgets.QApplication):
     startupCompleted = Signal()
+    defaultScenePath = ""
 
     def applicationLogic(self):
         return self._logic
@@ -138,6 +139,11 @@ class Host:
         self.views = {name: SliceView(name, orientation, logic) for name, orientation in orientations.items()}
         self.view_3d = ThreeDView(logic)
         self._app._layout_manager = qSlicerLayoutManager(self.views.values())
+        resolve = slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy
+        for event in (scene.EndImportEvent, scene.EndCloseEvent):
+            scene.AddObserver(event, lambda *_: resolve(slicer.mrmlScene))
+        resolve(scene)
+        logic.SetSliceLogics(self._app._layout_manager.mrmlSliceLogics())
 
     def _add_what_slicer_core_lacks(self, scene):
         self._cache_folder = tempfile.TemporaryDirectory()
@@ -263,6 +269,13 @@ class Host:
             self.views[view].send("MouseMoveEvent", point)
             self.settle()
         self.views[view].send("LeftButtonReleaseEvent", end_ras)
+        self.settle()
+
+    def press_delete_over(self, point_ras, view="Red"):
+        self.views[view].node.JumpSliceByOffsetting(*point_ras)
+        self.views[view].send("MouseMoveEvent", point_ras)
+        self.views[view].interactor.SetKeyEventInformation(0, 0, "\x7f", 1, "Delete")
+        self.views[view].interactor.InvokeEvent("KeyPressEvent")
         self.settle()
 
     def press(self, button):

@@ -123,10 +123,14 @@ def select_row(ui, row):
     HOST.settle()
 
 
+def nodes(class_name):
+    """The slice views' own models and transforms apart."""
+    found = slicer.util.getNodesByClass(f"vtkMRML{class_name}Node")
+    return [node for node in found if node.GetName().split()[0] not in (*HOST.views, "Slice")]
+
+
 def node_names(class_name="Displayable"):
-    """Those of the slice views' own models and transforms apart."""
-    nodes = slicer.util.getNodesByClass(f"vtkMRML{class_name}Node")
-    return sorted(node.GetName() for node in nodes if node.GetName().split()[0] not in HOST.views)
+    return sorted(node.GetName() for node in nodes(class_name))
 
 
 def point_of(node_name, index=0):

@@ -64,6 +64,7 @@ class SliceView(View):
 
     def reset(self):
         self.node.SetOrientation(self.orientation)
+        self.node.SetMappedInLayout(True)
         self.node.SetDimensions(VIEW_PIXELS, VIEW_PIXELS, 1)
         self.node.SetFieldOfView(250, 250, 1)
 

@@ -22,7 +22,9 @@ def test_a_property_hides_its_getter_and_objects_take_no_new_attributes(host):
 def test_a_member_that_slicer_does_not_expose_is_refused(host):
     if api.utility_names() is None:
         pytest.skip("needs the listing of Slicer's interface")
-    combo_box = wrap(type("qMRMLNodeComboBox", (StandIn,), {"setNodeTypes": print, "nodeAddedByUserAction": 0})())
+    combo_box = wrap(
+        type("qMRMLNodeComboBox", (StandIn,), {"setNodeTypes": print, "nodeAddedByUserAction": 0})()
+    )
     for name in ("setNodeTypes", "nodeAddedByUserAction"):
         with pytest.raises(AttributeError, match="in Python"):
             getattr(combo_box, name)

@@ -52,7 +52,11 @@ def test_no_two_files_collide_in_the_one_folder_that_slicer_installs_to():
 
 def test_the_self_tests_pass_with_slicers_packages_alone_and_start_up_loads_no_slow_one():
     run = subprocess.run(
-        [sys.executable, "-c", WITH_BUNDLED_PACKAGES_ONLY], cwd=ROOT, capture_output=True, text=True, check=False
+        [sys.executable, "-c", WITH_BUNDLED_PACKAGES_ONLY],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert run.returncode == 0, run.stdout + run.stderr
     assert run.stdout.count(": passed") == len(MODULES)
@@ -61,7 +65,9 @@ def test_the_self_tests_pass_with_slicers_packages_alone_and_start_up_loads_no_s
 def test_only_utilities_that_both_releases_have_are_used():
     if utility_names() is None:
         pytest.skip("needs the listing of Slicer's interface")
-    sources = (path.read_text(encoding="utf-8") for module in MODULES for path in (ROOT / module).rglob("*.py"))
+    sources = (
+        path.read_text(encoding="utf-8") for module in MODULES for path in (ROOT / module).rglob("*.py")
+    )
     assert {name for text in sources for name in re.findall(r"slicer\.util\.(\w+)", text)} <= utility_names()
 
 

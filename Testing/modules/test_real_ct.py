@@ -18,7 +18,9 @@ def chest(shared_data):
     folder = shared_data / "lidc_full_ct"
     with open(folder / "cases.csv", encoding="utf-8") as file:
         nodules = list(csv.DictReader(file))
-    scan, labels = (lesionlrt.Volume.read(folder / nodules[0]["case"] / name) for name in ("image.nrrd", "mask.nrrd"))
+    scan, labels = (
+        lesionlrt.Volume.read(folder / nodules[0]["case"] / name) for name in ("image.nrrd", "mask.nrrd")
+    )
     for nodule in nodules:
         nodule["truth"] = lesionlrt.Lesion.from_mask(scan.grid, labels.array == int(nodule["label"]))
         for name in ("click1", "center"):

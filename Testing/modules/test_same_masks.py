@@ -27,9 +27,13 @@ def run_batch(folder):
     """Clicks on two nodules and walks on two. Returns the scan's node and each case's segmentation node."""
     sitk.WriteImage(lung().volume.to_sitk(), folder / "scan.nrrd")
     with open(folder / "cases.csv", "w", newline="") as file:
-        rows = [[f"case{n}", "scan.nrrd", *point, *(("", ""), (3, 13))[n // 2]] for n, point in enumerate(POINTS)]
+        rows = [
+            [f"case{n}", "scan.nrrd", *point, *(("", ""), (3, 13))[n // 2]] for n, point in enumerate(POINTS)
+        ]
         csv.writer(file).writerows([["case", "image", "r", "a", "s", "inner_mm", "outer_mm"], *rows])
-    assert main(["batch", str(folder / "cases.csv"), "-o", str(folder / "out"), "--jobs", "1", "--quiet"]) == 0
+    assert (
+        main(["batch", str(folder / "cases.csv"), "-o", str(folder / "out"), "--jobs", "1", "--quiet"]) == 0
+    )
     scan = slicer.modules.volumes.logic().AddArchetypeVolume(str(folder / "scan.nrrd"), "Scan")
     files = sorted((folder / "out").rglob("*.seg.nrrd"))
     return scan, [slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(file)) for file in files]
@@ -46,7 +50,9 @@ def test_batch_python_and_the_logic_classes_give_identical_masks(host, tmp_path)
             in_python = lesionlrt.random_walk(volume, point, 3, 13).segment()
             segment_id = walk_logic().process(scan, add_points(point), 3, 13, output)
         assert np.array_equal(mask_of(output, segment_id, scan), in_python.to_array())
-        assert np.array_equal(mask_of(loaded, loaded.GetSegmentation().GetNthSegmentID(0), scan), in_python.to_array())
+        assert np.array_equal(
+            mask_of(loaded, loaded.GetSegmentation().GetNthSegmentID(0), scan), in_python.to_array()
+        )
 
 
 def test_a_batch_result_opens_in_the_panel_with_the_same_numbers_and_can_be_corrected(host, tmp_path):
@@ -64,4 +70,6 @@ def test_a_batch_result_opens_in_the_panel_with_the_same_numbers_and_can_be_corr
     assert table_column("quality") == [result["quality"]]
     select_row(ui, 0)
     host.slide(ui.loosenessSlider, 50)
-    assert np.array_equal(masks()[0], lesionlrt.segment_blob(lung().volume, POINTS[0], looseness=0.5).to_array())
+    assert np.array_equal(
+        masks()[0], lesionlrt.segment_blob(lung().volume, POINTS[0], looseness=0.5).to_array()
+    )

@@ -4,12 +4,16 @@ import json
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import slicer
 
 import lesionlrt
 from lesionlrt.files.segment_tags import RECORD_TAG, TERMINOLOGY_TAG
+from lesionlrt.geometry import Grid
+from lesionlrt.measurement.overlap import dice
 from lesionlrt.scene.lesions import tagOf
 from lesionlrt.scene.samples import addVolume
+from lesionlrt.scene.table import LesionTable
 from Testing.host.scenes import (
     PLAIN_LUNG_RAS,
     add,
@@ -19,7 +23,9 @@ from Testing.host.scenes import (
     blob_logic,
     lung,
     mask_of,
+    masks,
     node_names,
+    table_column,
     walk_logic,
 )
 
@@ -193,3 +199,31 @@ def test_float_pet_is_not_rounded(host, dtype):
     assert np.array_equal(mask_of(output, blob_id, scan), lesionlrt.segment_blob(pet, FIRST).to_array())
     walked = lesionlrt.random_walk(pet, FIRST, 3, 12).segment()
     assert np.array_equal(mask_of(output, walk_id, scan), walked.to_array())
+
+
+@pytest.mark.parametrize("filler", [-2000, -3024])
+def test_padding_beside_a_lesion_changes_neither_outline_nor_statistics(host, filler):
+    volume = lung().volume
+    voxels = volume.array.copy()
+    voxels[:, : round(volume.grid.index_from_ras(FIRST)[1]) - 13] = filler
+    scan, output = addVolume(lesionlrt.Volume(voxels, volume.grid.ijk_to_ras), "Padded"), add("Segmentation")
+    blob_logic().process(scan, add_points(FIRST), output)
+    walk_logic().process(scan, add_points(FIRST), 3, 12, output)
+    clean = lesionlrt.segment_blob(volume, FIRST), lesionlrt.random_walk(volume, FIRST, 3, 12).segment()
+    assert all(dice(mask, lesion.to_array()) > 0.97 for mask, lesion in zip(masks(), clean, strict=True))
+    LesionTable().update()
+    assert min(table_column("intensity_min")) > -1000
+
+
+def test_a_large_beta_still_gives_the_lesion(scan):
+    walk_logic().process(scan, add_points(FIRST), 3, 12, add("Segmentation"), weights="published", beta=1e4)
+    assert dice(masks()[0], lung().lesions[0].truth.to_array()) > 0.7
+
+
+def test_slicer_saves_the_segmentation_on_the_scans_whole_grid(scan, tmp_path):
+    output = add("Segmentation")
+    blob_logic().process(scan, add_points(FIRST), output)
+    storage = add("SegmentationStorage")
+    storage.SetFileName(str(tmp_path / "lesions.seg.nrrd"))
+    assert storage.WriteData(output)
+    assert Grid.from_sitk(sitk.ReadImage(tmp_path / "lesions.seg.nrrd")).matches(lung().volume.grid)

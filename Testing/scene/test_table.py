@@ -13,6 +13,7 @@ from lesionlrt.files.segment_tags import Record
 from lesionlrt.scene.lesions import allLesions
 from lesionlrt.scene.samples import addVolume
 from lesionlrt.scene.table import LesionTable
+from lesionlrt.scene.views import newOwnSegmentation
 from Testing.host.scenes import add, add_points, blob_logic, lung, table_column
 
 POINT = lung().lesions[0].center_ras
@@ -21,7 +22,9 @@ POINT = lung().lesions[0].center_ras
 def imported(volume, date, modality="CT"):
     """A scan in the subject hierarchy, as a DICOM import leaves it, with one lesion."""
     node, hierarchy = addVolume(volume, date), slicer.mrmlScene.GetSubjectHierarchyNode()
-    study = hierarchy.CreateStudyItem(hierarchy.CreateSubjectItem(hierarchy.GetSceneItemID(), "Doe^Jo"), "Study")
+    study = hierarchy.CreateStudyItem(
+        hierarchy.CreateSubjectItem(hierarchy.GetSceneItemID(), "Doe^Jo"), "Study"
+    )
     hierarchy.SetItemAttribute(study, "DICOM.StudyDate", date)
     hierarchy.SetItemAttribute(hierarchy.CreateItem(study, node), "DICOM.Modality", modality)
     blob_logic().process(node, add_points(POINT), add("Segmentation"))
@@ -39,11 +42,22 @@ def test_doubling_time_comes_from_the_study_dates_and_swapped_scans_are_pointed_
     assert slicer.util.getNode("Lesions").GetColumnUnitLabel("volume_mm3") == "mm3"
 
 
+def test_a_scans_own_segmentation_joins_its_study(host):
+    scan = imported(lung().volume, "20240101").volumeNode
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    items = [hierarchy.GetItemByDataNode(node) for node in (scan, newOwnSegmentation(scan))]
+    assert {hierarchy.GetItemName(hierarchy.GetItemParent(item)) for item in items} == {"Study"}
+
+
 def test_a_pet_series_gets_its_peak(host):
     uptake = (lung().volume.array + 1100) / 100
     imported(lesionlrt.Volume(uptake.astype(np.float32), lung().volume.grid.ijk_to_ras), "20240101", "PT")
     LesionTable().update()
-    assert table_column("intensity_mean")[0] * 0.8 < table_column("intensity_peak")[0] < table_column("intensity_max")[0]
+    assert (
+        table_column("intensity_mean")[0] * 0.8
+        < table_column("intensity_peak")[0]
+        < table_column("intensity_max")[0]
+    )
 
 
 RECORD = Record.of(lung().lesions[0].truth)

@@ -47,8 +47,7 @@ def test_the_panel_gives_pythons_mask_with_every_correction(host, ui):
     expected = lesionlrt.segment_blob(VOLUME, point_of("LesionLRT lesions"), looseness=0.4, **points)
     assert np.array_equal(masks()[0], expected.to_array())
 
-    slicer.util.getNode("LesionLRT include points").RemoveNthControlPoint(0)
-    host.settle()
+    host.press_delete_over(points["include_ras"][0])
     assert np.array_equal(masks()[0], expected.adjusted(0.4, (), points["exclude_ras"]).to_array())
     host.press(ui.clearPointsButton)
     assert np.array_equal(masks()[0], expected.adjusted(0.4).to_array())
@@ -177,6 +176,32 @@ def test_clicks_go_to_the_scan_that_the_views_show(host, ui):
     assert ui.volumeSelector.currentNode() is other
     host.click(FIRST)
     assert table_column("scan") == ["Scan", "Loaded later"]
+
+
+@pytest.mark.parametrize("module", ["BlobLRTSegment", "RandomWalkLRT"])
+def test_side_by_side_each_view_outlines_and_shows_its_own_scan_and_a_fused_one_stays_active(host, module):
+    ui, today = open_with(module, VOLUME, "Today")
+    composites = {name: view.logic.GetSliceCompositeNode() for name, view in host.views.items()}
+    composites["Green"].SetBackgroundVolumeID(addVolume(VOLUME, "Prior").GetID())
+    fused = addVolume(VOLUME, "PET")
+    composites["Yellow"].SetForegroundVolumeID(fused.GetID())
+    composites["Yellow"].SetForegroundOpacity(0.5)
+    for view, volume in (("Green", today), ("Red", None), ("Yellow", fused)):
+        host.choose(ui.volumeSelector, volume or ui.volumeSelector.currentNode())
+        host.set(ui.placeButton, "checked", True)
+        host.click(FIRST, view)
+    assert table_column("scan") == ["Prior", "Today", "PET"]
+    display = slicer.util.getNode("Prior lesions").GetDisplayNode()
+    assert [display.IsDisplayableInView(view.node.GetID()) for view in host.views.values()] == [
+        False,
+        True,
+        False,
+    ]
+
+
+def test_thick_slices_are_pointed_out_before_the_first_click(host):
+    ui, _ = open_with("BlobLRTSegment", lesionlrt.Volume(VOLUME.array[::4], np.diag([0.75, 0.75, 5, 1])))
+    assert "5 mm thick" in ui.statusLabel.text
 
 
 @pytest.mark.parametrize("module", ["BlobLRTSegment", "RandomWalkLRT"])

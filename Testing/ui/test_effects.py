@@ -129,6 +129,10 @@ def test_the_walk_effect_previews_the_dragged_spheres_and_applies_pythons_mask(h
     session = Session(host, "Random walk LRT")
     host.click(FIRST)
     center, handle = point_of("LesionLRT centre"), point_of("LesionLRT outer sphere handles")
+    for view in host.views.values():
+        assert view.node.GetSliceOffset() == pytest.approx(
+            center @ slicer.util.arrayFromVTKMatrix(view.node.GetSliceToRAS())[:3, 2]
+        )
     host.drag(handle, center + 1.2 * (handle - center))
     host.slide(session.tool.kSlider, -30)
     assert not session.mask().any()
@@ -138,9 +142,11 @@ def test_the_walk_effect_previews_the_dragged_spheres_and_applies_pythons_mask(h
     ]
     assert radii[1] == pytest.approx(1.2 * np.linalg.norm(handle - center), abs=0.3)
     expected = lesionlrt.random_walk(VOLUME, center, *radii).segment(2.0).to_array()
-    assert np.array_equal(
-        mask_of(slicer.util.getNode("LesionLRT preview"), "Preview", session.scan), expected
+    border = VOLUME.grid.index_from_ras(
+        slicer.util.arrayFromModelPoints(slicer.util.getNode("LesionLRT preview"))
     )
+    assert border.min(axis=0) == pytest.approx(np.argwhere(expected).min(axis=0) - 0.5, abs=1e-3)
+    assert border.max(axis=0) == pytest.approx(np.argwhere(expected).max(axis=0) + 0.5, abs=1e-3)
     host.press(session.tool.applyButton)
     assert np.array_equal(session.mask(), expected)
 

@@ -1,6 +1,7 @@
 """Undo, manual edits, saving, and nodes that vanish at any moment."""
 
 import threading
+import zipfile
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from Testing.host.scenes import (
     mask_of,
     masks,
     node_names,
+    nodes,
     open_with,
     paint,
     point_of,
@@ -175,6 +177,18 @@ def test_save_close_reload_and_continue(host, panel, tmp_path):
     assert node_names() == ["Scan", "Scan lesions"]
 
 
+def test_a_scene_saved_in_mid_work_keeps_no_place_mode_and_no_trace_of_the_drawings(host, panel, tmp_path):
+    host.press(panel.ui.placeButton)
+    drawings = [node for node in nodes("Displayable") if not node.GetName().startswith("Scan")]
+    assert drawings
+    assert all(node.GetHideFromEditors() for node in drawings)
+    host.save_scene(tmp_path / "scene.mrb")
+    with zipfile.ZipFile(tmp_path / "scene.mrb") as archive:
+        (text,) = (archive.read(name).decode() for name in archive.namelist() if name.endswith(".mrml"))
+    assert 'currentInteractionMode="Place"' not in text
+    assert not [node for node in drawings if node.GetName() in text]
+
+
 def test_a_scene_added_to_another_keeps_each_lesion_on_its_own_scan(host, tmp_path):
     Panel(host, "BlobLRTSegment")
     host.save_scene(tmp_path / "prior.mrb")
@@ -286,14 +300,15 @@ def test_an_interrupted_computation_leaves_no_error_and_no_stray_node(host, pane
     assert len(allLesions()) == len(node_names("Segmentation"))
 
 
-def test_a_long_solve_shows_progress_and_can_be_cancelled(host, monkeypatch):
+@pytest.mark.parametrize("button", ["cancelButton", "undoButton"])
+def test_a_long_solve_shows_progress_and_can_be_cancelled(host, monkeypatch, button):
     ui = Panel(host, "RandomWalkLRT").ui
     before, radius_mm = state(), ui.outerSpinBox.value
     held = HeldSolve(host, monkeypatch)
     ui.outerSpinBox.value = 20
     held.run_until(lambda: ui.progressFrame.visible)
     assert ui.progressBar.value == 50
-    host.press(ui.cancelButton)
+    host.press(getattr(ui, button))
     assert (state(), ui.outerSpinBox.value, ui.progressFrame.visible) == (before, radius_mm, False)
 
 

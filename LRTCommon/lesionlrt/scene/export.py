@@ -16,7 +16,8 @@ def keyImagePng(row: Row) -> bytes | None:
     if not (row.scan and reading.frame and reading.mask and long and short):
         return None
     display = row.scan.node.GetDisplayNode()
-    window = (display.GetWindowLevelMin(), display.GetWindowLevelMax()) if display else None
+    hasWindow = display and display.IsA("vtkMRMLScalarVolumeDisplayNode")
+    window = (display.GetWindowLevelMin(), display.GetWindowLevelMax()) if hasWindow else None
     image = key_image(
         reading.frame.volume,
         reading.mask,

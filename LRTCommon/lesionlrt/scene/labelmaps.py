@@ -63,14 +63,12 @@ def readPatch(segment: Any) -> Patch:
     start = np.array([*first, columns.start]) + labelmap.GetExtent()[4::-2]
     matrix = vtk.vtkMatrix4x4()
     labelmap.GetImageToWorldMatrix(matrix)
-    return Patch.cropping(Grid(mask.shape, np.reshape(matrix.GetData(), (4, 4))), start, mask)
+    return Patch.cropping(Grid(mask.shape, slicer.util.arrayFromVTKMatrix(matrix)), start, mask)
 
 
 def labelmapOf(patch: Patch) -> Any:
     labelmap = slicer.vtkOrientedImageData()
-    matrix = vtk.vtkMatrix4x4()
-    matrix.DeepCopy(patch.grid.ijk_to_ras.ravel().tolist())
-    labelmap.SetImageToWorldMatrix(matrix)
+    labelmap.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(patch.grid.ijk_to_ras))
     labelmap.SetExtent(patch.extent)
     labelmap.GetPointData().SetScalars(numpy_to_vtk(patch.mask.view(np.uint8).ravel(), deep=True))
     return labelmap
@@ -128,7 +126,7 @@ def segmentationGrid(segmentationNode: Any) -> Grid:
         geometry or referenceGeometry(segmentationNode), matrix, extent
     ):
         raise InputError("The segmentation has no geometry. Choose its source volume in the Segment Editor.")
-    return Grid(tuple(end + 1 for end in extent[::-2]), np.reshape(matrix.GetData(), (4, 4)))
+    return Grid(tuple(end + 1 for end in extent[::-2]), slicer.util.arrayFromVTKMatrix(matrix))
 
 
 def patchFor(segmentationNode: Any, scan: Scan, onScan: Patch) -> tuple[Patch, list[str]]:

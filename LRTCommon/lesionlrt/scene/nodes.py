@@ -30,12 +30,13 @@ def setActivePlaceNode(className: str | None, nodeId: str | None) -> None:
 
 
 class TemporaryNode:
-    """A node that is made when needed, never saved, and made again if the user has deleted it."""
+    """A node that is made when needed, never saved, and made again if a script has deleted it.
 
-    def __init__(
-        self, className: str, name: str, prepare: Callable[[Any], None], hidden: bool = True
-    ) -> None:
-        self._className, self._name, self._prepare, self._hidden = className, name, prepare, hidden
+    It is hidden from editors: an unsaved node in the data tree leaves an empty entry in a saved scene.
+    """
+
+    def __init__(self, className: str, name: str, prepare: Callable[[Any], None]) -> None:
+        self._className, self._name, self._prepare = className, name, prepare
         self._node: Any = None
         self._displayNode: Any = None
 
@@ -49,7 +50,7 @@ class TemporaryNode:
             node = getattr(slicer, self._className)()
             node.SetName(self._name)
             node.SetSaveWithScene(False)
-            node.SetHideFromEditors(self._hidden)
+            node.SetHideFromEditors(True)
             # The Markups logic makes each new markup the one that clicks add to.
             placing = activePlaceNode()
             self._node = slicer.mrmlScene.AddNode(node)

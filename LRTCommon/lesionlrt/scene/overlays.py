@@ -1,16 +1,16 @@
 """Temporary drawings over the selected lesion: calipers, spheres, the fitted ellipsoid, a likelihood map."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import slicer
 import vtk
+from vtk.util.numpy_support import numpy_to_vtk
 
-from lesionlrt.scene.labelmaps import writePatch
 from lesionlrt.scene.nodes import TemporaryNode
 from lesionlrt.scene.patch import Patch
 from lesionlrt.scene.readings import Reading
+from lesionlrt.scene.scan import Scan
 from lesionlrt.scene.views import compositeNodes
 from lesionlrt.volume import Volume
 
@@ -52,7 +52,7 @@ def _prepareCaliper(node: Any) -> None:
     display.SetPointLabelsVisibility(False)
 
 
-class Ellipsoid:
+class Surface:
     """An outline in the slice views, and a see-through surface in 3D."""
 
     def __init__(self, name: str, color: Color) -> None:
@@ -70,25 +70,40 @@ class Ellipsoid:
         display.SetVisibility2D(True)
         display.SetSliceIntersectionThickness(2)
 
-    def show(self, center: Sequence[float] | np.ndarray, semiAxes: np.ndarray, parent: Any = None) -> None:
-        node = self._model.get()
-        node.SetAndObserveTransformNodeID(parent.GetID() if parent else None)
-        matrix = np.eye(4)
-        matrix[:3] = np.column_stack([semiAxes, center])
-        if self._shown == matrix.tobytes():
-            return
-        self._shown = matrix.tobytes()
+    def showEllipsoid(self, center: np.ndarray, semiAxes: np.ndarray, parent: Any = None) -> None:
         sphere = vtk.vtkSphereSource()
         sphere.SetRadius(1)
         sphere.SetThetaResolution(48)
         sphere.SetPhiResolution(32)
+        matrix = np.eye(4)
+        matrix[:3] = np.column_stack([semiAxes, center])
+        self._show(sphere, matrix, parent, None)
+
+    def showMask(self, patch: Patch, parent: Any) -> None:
+        closed = np.pad(patch.mask, 1).view(np.uint8)
+        image = vtk.vtkImageData()
+        image.SetDimensions(closed.shape[::-1])
+        image.SetOrigin(-1, -1, -1)
+        image.GetPointData().SetScalars(numpy_to_vtk(closed.ravel(), deep=True))
+        border = vtk.vtkFlyingEdges3D()
+        border.SetInputData(image)
+        border.SetValue(0, 0.5)
+        border.ComputeScalarsOff()
+        self._show(border, patch.grid.cropped(patch.box).ijk_to_ras, parent, patch.fingerprint)
+
+    def _show(self, source: Any, matrix: np.ndarray, parent: Any, shape: str | None) -> None:
+        node = self._model.get()
+        node.SetAndObserveTransformNodeID(parent.GetID() if parent else None)
+        if self._shown == (shape, matrix.tobytes()):
+            return
+        self._shown = shape, matrix.tobytes()
         transform = vtk.vtkTransform()
         transform.SetMatrix(matrix.ravel().tolist())
-        stretched = vtk.vtkTransformPolyDataFilter()
-        stretched.SetInputConnection(sphere.GetOutputPort())
-        stretched.SetTransform(transform)
-        stretched.Update()
-        node.SetAndObservePolyData(stretched.GetOutput())
+        placed = vtk.vtkTransformPolyDataFilter()
+        placed.SetInputConnection(source.GetOutputPort())
+        placed.SetTransform(transform)
+        placed.Update()
+        node.SetAndObservePolyData(placed.GetOutput())
 
     def hide(self) -> None:
         self._model.remove()
@@ -99,54 +114,36 @@ class MapOverlay:
 
     def __init__(self, name: str) -> None:
         self._volume = TemporaryNode("vtkMRMLScalarVolumeNode", name, self._prepare)
-        self._replaced: dict[Any, tuple[str | None, float]] = {}
+        self._replaced: dict[Any, tuple[str | None, str | None, float]] = {}
+        self._scanId = ""
 
     def _prepare(self, node: Any) -> None:
-        node.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")
         node.GetDisplayNode().AutoWindowLevelOff()
 
-    def show(self, values: Volume, toLocal: np.ndarray, parent: Any) -> None:
+    def show(self, values: Volume, toLocal: np.ndarray, scan: Scan) -> None:
         node = self._volume.get()
-        node.SetAndObserveTransformNodeID(parent.GetID() if parent else None)
+        node.SetAndObserveTransformNodeID(scan.node.GetTransformNodeID())
         node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(toLocal @ values.grid.ijk_to_ras))
         array = np.nan_to_num(values.array.astype(np.float32), posinf=0, neginf=0)
         slicer.util.updateVolumeFromArray(node, array)
         node.GetDisplayNode().SetWindowLevelMinMax(float(array.min()), float(array.max()))
-        for composite in compositeNodes():
-            if composite.GetForegroundVolumeID() != node.GetID():
-                self._replaced[composite] = (
-                    composite.GetForegroundVolumeID(),
-                    composite.GetForegroundOpacity(),
-                )
+        for composite in compositeNodes().values():
+            before = composite.GetBackgroundVolumeID(), composite.GetForegroundVolumeID()
+            if scan.node.GetID() in before and node.GetID() not in before:
+                self._replaced[composite] = (*before, composite.GetForegroundOpacity())
+                # The scan may itself be the fused one, and must stay in sight.
+                composite.SetBackgroundVolumeID(scan.node.GetID())
                 composite.SetForegroundVolumeID(node.GetID())
-                composite.SetForegroundOpacity(0.7)
+                composite.SetForegroundOpacity(1.0)
+        self._scanId = scan.node.GetID()
 
     def hide(self) -> None:
         node = self._volume.existing
-        for composite, (volumeId, opacity) in self._replaced.items():
+        for composite, (backgroundId, foregroundId, opacity) in self._replaced.items():
             if composite.GetForegroundVolumeID() in (None, node and node.GetID()):
-                composite.SetForegroundVolumeID(volumeId)
+                if composite.GetBackgroundVolumeID() == self._scanId:
+                    composite.SetBackgroundVolumeID(backgroundId)
+                composite.SetForegroundVolumeID(foregroundId)
                 composite.SetForegroundOpacity(opacity)
         self._replaced.clear()
         self._volume.remove()
-
-
-class Preview:
-    """A mask that is in no segment of the user's yet."""
-
-    _SEGMENT_ID = "Preview"
-
-    def __init__(self) -> None:
-        self._segmentation = TemporaryNode("vtkMRMLSegmentationNode", "LesionLRT preview", self._prepare)
-
-    def _prepare(self, node: Any) -> None:
-        node.GetSegmentation().AddEmptySegment(self._SEGMENT_ID, self._SEGMENT_ID, (1.0, 0.9, 0.3))
-        node.GetDisplayNode().SetOpacity2DFill(0.3)
-
-    def show(self, patch: Patch, parent: Any) -> None:
-        node = self._segmentation.get()
-        node.SetAndObserveTransformNodeID(parent.GetID() if parent else None)
-        writePatch(node, self._SEGMENT_ID, patch)
-
-    def hide(self) -> None:
-        self._segmentation.remove()

@@ -48,7 +48,7 @@ class Scan:
         require_scalar_image(3, scalars.GetNumberOfComponents())
         matrix = vtk.vtkMatrix4x4()
         volumeNode.GetIJKToRASMatrix(matrix)
-        ijkToRas = np.reshape(matrix.GetData(), (4, 4))
+        ijkToRas = slicer.util.arrayFromVTKMatrix(matrix)
         ijkToRas[:3, 3] = applyMatrix(ijkToRas, image.GetExtent()[::2])
         self.node = volumeNode
         self.volume = Volume(vtk_to_numpy(scalars).reshape(image.GetDimensions()[::-1]), ijkToRas)

@@ -14,6 +14,7 @@ import vtk
 from lesionlrt.errors import InputError
 from lesionlrt.files.segment_tags import Record
 from lesionlrt.measurement import growth
+from lesionlrt.measurement.modality import has_cone_beam_voxels
 from lesionlrt.measurement.periapical import periapical_index
 from lesionlrt.scene.dicom import scanDate
 from lesionlrt.scene.lesions import SceneLesion, allLesions
@@ -64,6 +65,7 @@ class Row:
             "scan": self.scanName,
             "scan_date": date.isoformat() if date else "",
             **self.reading.measurements.as_row(),
+            "periapical_index": self.periapicalIndex,
             "quality": self.quality,
             "warnings": " ".join(self.warnings),
             "note": self.record.note,
@@ -76,8 +78,10 @@ class Row:
         }
 
     @property
-    def periapicalIndex(self) -> int:
-        return periapical_index(self.reading.measurements.largest_extent_mm)
+    def periapicalIndex(self) -> int | None:
+        """Given only for a scan with the small voxels of a dental one."""
+        isDental = self.scan and has_cone_beam_voxels(self.scan.grid)
+        return periapical_index(self.reading.measurements.largest_extent_mm) if isDental else None
 
 
 class LesionTable:

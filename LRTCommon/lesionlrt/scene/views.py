@@ -1,6 +1,6 @@
 """What the slice and 3D views show."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import slicer
@@ -10,17 +10,45 @@ from lesionlrt.scene.nodes import nodesOfClass
 _OWNED_ATTRIBUTE = "LesionLRT.segmentation"
 
 
-def compositeNodes() -> list[Any]:
-    return nodesOfClass("vtkMRMLSliceCompositeNode")
+class Arrangement(NamedTuple):
+    """For each slice view on screen, the scans that it shows and the way that it faces."""
+
+    scans: dict[str, tuple[Any, ...]]
+    normals: list[tuple[float, ...]]
+
+
+def compositeNodes() -> dict[Any, Any]:
+    """Those of the slice views on screen, by slice node. A view of another layout may show anything."""
+    composites = {node.GetLayoutName(): node for node in nodesOfClass("vtkMRMLSliceCompositeNode")}
+    slices = [node for node in nodesOfClass("vtkMRMLSliceNode") if node.GetLayoutName() in composites]
+    onScreen = [node for node in slices if node.IsMappedInLayout()] or slices
+    return {node: composites[node.GetLayoutName()] for node in onScreen}
+
+
+def arrangement() -> Arrangement:
+    views = compositeNodes()
+    normals = [tuple(node.GetSliceToRAS().GetElement(row, 2) for row in range(3)) for node in views]
+    return Arrangement({node.GetID(): _scansIn(composite) for node, composite in views.items()}, normals)
+
+
+def _scansIn(composite: Any) -> tuple[Any, ...]:
+    ids = (
+        composite.GetBackgroundVolumeID(),
+        composite.GetForegroundOpacity() and composite.GetForegroundVolumeID(),
+    )
+    nodes = (slicer.mrmlScene.GetNodeByID(nodeId) for nodeId in ids if nodeId)
+    scans = (node for node in nodes if node and node.GetClassName() == "vtkMRMLScalarVolumeNode")
+    return tuple(node for node in scans if not node.GetHideFromEditors())
 
 
 def shownVolumes() -> list[Any]:
-    """The grey-value scans in the slice views, backgrounds first."""
-    ids = [node.GetBackgroundVolumeID() for node in compositeNodes()]
-    ids += [node.GetForegroundVolumeID() for node in compositeNodes() if node.GetForegroundOpacity() > 0]
-    nodes = [slicer.mrmlScene.GetNodeByID(nodeId) for nodeId in dict.fromkeys(ids) if nodeId]
-    scans = [node for node in nodes if node and node.GetClassName() == "vtkMRMLScalarVolumeNode"]
-    return [node for node in scans if not node.GetHideFromEditors()]
+    return list(dict.fromkeys(scan for scans in arrangement().scans.values() for scan in scans))
+
+
+def clickedVolume(activeVolume: Any, backgroundId: str) -> Any:
+    """Where views show different scans, that of the clicked view. A fused scan that is active stays so."""
+    views = [scans for scans in arrangement().scans.values() if scans and scans[0].GetID() == backgroundId]
+    return views[0][0] if views and not any(activeVolume in scans for scans in views) else activeVolume
 
 
 def showVolume(volumeNode: Any) -> None:
@@ -30,14 +58,16 @@ def showVolume(volumeNode: Any) -> None:
         return
     bounds = [0.0] * 6
     volumeNode.GetRASBounds(bounds)
-    centers = [_sliceAxes(node)[:, 3] for node in nodesOfClass("vtkMRMLSliceNode")]
+    centers = [_sliceAxes(node)[:, 3] for node in compositeNodes()]
     isInside = all((bounds[::2] <= center).all() and (center <= bounds[1::2]).all() for center in centers)
     slicer.util.setSliceViewerLayers(background=volumeNode, fit=not (shown and isInside))
 
 
-def jumpTo(pointWorld: np.ndarray) -> None:
-    """Bring every slice to a point, and centre the views in which it would be out of sight."""
-    for node in nodesOfClass("vtkMRMLSliceNode"):
+def jumpTo(pointWorld: np.ndarray, volumeNode: Any) -> None:
+    """Bring the views of a scan to a point, and centre those in which it would be out of sight."""
+    for node, composite in compositeNodes().items():
+        if volumeNode and volumeNode not in _scansIn(composite):
+            continue
         axes = _sliceAxes(node)
         inPlaneMm = (pointWorld - axes[:, 3]) @ axes[:, :2] - node.GetXYZOrigin()[:2]
         if (np.abs(inPlaneMm) < 0.5 * np.array(node.GetFieldOfView()[:2])).all():
@@ -54,7 +84,7 @@ def jumpTo(pointWorld: np.ndarray) -> None:
 def sliceRightDirections() -> list[np.ndarray]:
     """Few directions, such that each slice view has one that lies in its plane."""
     directions: list[np.ndarray] = []
-    for node in nodesOfClass("vtkMRMLSliceNode"):
+    for node in compositeNodes():
         axes = _sliceAxes(node)
         if not any(abs(direction @ axes[:, 2]) < 1e-3 for direction in directions):
             directions.append(axes[:, 0])
@@ -63,7 +93,7 @@ def sliceRightDirections() -> list[np.ndarray]:
 
 def _sliceAxes(sliceNode: Any) -> np.ndarray:
     """Columns: right, up, normal and origin."""
-    return np.reshape(sliceNode.GetSliceToRAS().GetData(), (4, 4))[:3]
+    return slicer.util.arrayFromVTKMatrix(sliceNode.GetSliceToRAS())[:3]
 
 
 def ownSegmentation(volumeNode: Any) -> Any:
@@ -80,18 +110,24 @@ def newOwnSegmentation(volumeNode: Any) -> Any:
     node.GetDisplayNode().SetOpacity2DFill(0.3)
     # DICOM export needs the segmentation to be in its scan's study.
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    item, scanItem = (hierarchy.GetItemByDataNode(n) if hierarchy else 0 for n in (node, volumeNode))
-    if item and scanItem:
-        hierarchy.SetItemParent(item, hierarchy.GetItemParent(scanItem))
+    if hierarchy and (scanItem := hierarchy.GetItemByDataNode(volumeNode)):
+        hierarchy.CreateItem(hierarchy.GetItemParent(scanItem), node)
     return node
 
 
-def showOutlinesOfShownScans() -> None:
+def showOutlinesOnTheirScans() -> None:
     """The outlines of one scan would mislead on top of another."""
-    shown = shownVolumes()
+    scansOfView = arrangement().scans
     for node, volumeNode in _ownSegmentations():
-        if volumeNode and node.GetDisplayNode():
-            node.GetDisplayNode().SetVisibility(volumeNode in shown)
+        display = node.GetDisplayNode()
+        if not (volumeNode and display):
+            continue
+        viewIds = [viewId for viewId, scans in scansOfView.items() if volumeNode in scans]
+        display.SetVisibility(bool(viewIds))
+        display.RemoveAllViewNodeIDs()
+        if 0 < len(viewIds) < len(scansOfView):
+            for viewId in (*viewIds, *(view.GetID() for view in nodesOfClass("vtkMRMLViewNode"))):
+                display.AddViewNodeID(viewId)
 
 
 def _ownSegmentations() -> list[tuple[Any, Any]]:

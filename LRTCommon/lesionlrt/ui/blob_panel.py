@@ -12,7 +12,7 @@ from lesionlrt.scene import views
 from lesionlrt.scene.inputs import BlobInputs, Inputs
 from lesionlrt.scene.lesions import SceneLesion
 from lesionlrt.scene.outlining import Outline, Request
-from lesionlrt.scene.overlays import Ellipsoid, MapOverlay
+from lesionlrt.scene.overlays import MapOverlay, Surface
 from lesionlrt.scene.process import outlinePoints, placedPoints, storeOutlines
 from lesionlrt.scene.scan import Scan
 from lesionlrt.scene.transforms import applyMatrix
@@ -30,7 +30,7 @@ class BlobPanel(LesionPanel):
 
     def __init__(self, logic: Any, moduleUiPath: str) -> None:
         super().__init__(logic, moduleUiPath)
-        self._ellipsoid = Ellipsoid("LesionLRT fitted ellipsoid", (0.35, 0.7, 1.0))
+        self._ellipsoid = Surface("LesionLRT fitted ellipsoid", (0.35, 0.7, 1.0))
         self._map = MapOverlay("LesionLRT likelihood")
         self._fitShown: Any = None
         ui = self.ui
@@ -41,7 +41,7 @@ class BlobPanel(LesionPanel):
         self.connectSlider(
             ui.loosenessSlider, lambda step: self.changeSettings(looseness=step / SLIDER_STEPS)
         )
-        ui.mapSelector.connect("currentIndexChanged(int)", self.refresh)
+        self.saved.bind("LikelihoodMap", ui.mapSelector)
         ui.pointsSelector.setMRMLScene(slicer.mrmlScene)
         ui.pointsSelector.connect("currentNodeChanged(vtkMRMLNode*)", self.refresh)
         ui.segmentPointsButton.connect("clicked()", self._segmentPoints)
@@ -77,7 +77,7 @@ class BlobPanel(LesionPanel):
     def onCreated(self, target: Target, outline: Outline) -> None:
         super().onCreated(target, outline)
         if target is self.target:
-            views.jumpTo(outline.scan.worldFromLocal(outline.inputs.point))
+            views.jumpTo(outline.scan.worldFromLocal(outline.inputs.point), outline.scan.node)
 
     def showMethod(self, scan: Scan | None, inputs: Inputs | None, whyNoInputs: str) -> None:
         ui = self.ui
@@ -90,7 +90,7 @@ class BlobPanel(LesionPanel):
         noList = "" if ui.pointsSelector.currentNode() else _("Choose a point list above.")
         enableUnless(noList or ("" if scan else _("Choose a volume first.")), ui.segmentPointsButton)
 
-        wanted = self.saved.get("ShowEllipsoid"), ui.mapSelector.currentIndex
+        wanted = self.saved.get("ShowEllipsoid"), self.saved.get("LikelihoodMap")
         if not (scan and inputs and any(wanted)):
             self.hideMethod()
         elif self.target and not self.target.draft and self._fitShown != (scan.stamp, inputs, wanted):
@@ -112,12 +112,12 @@ class BlobPanel(LesionPanel):
         toLocal, parent, fit = outline.frame.toLocal, outline.scan.parent, outline.fit
         if self.saved.get("ShowEllipsoid"):
             axes = np.dot(toLocal[:3, :3], fit.ellipsoid_axes_ras)
-            self._ellipsoid.show(applyMatrix(toLocal, fit.center_ras), axes, parent)
+            self._ellipsoid.showEllipsoid(applyMatrix(toLocal, fit.center_ras), axes, parent)
         else:
             self._ellipsoid.hide()
         maps = list(fit.likelihood_maps().values())
-        if index := self.ui.mapSelector.currentIndex:
-            self._map.show(maps[index - 1], toLocal, parent)
+        if index := self.saved.get("LikelihoodMap"):
+            self._map.show(maps[index - 1], toLocal, outline.scan)
         else:
             self._map.hide()
 

@@ -25,6 +25,13 @@ def showValue(widget: Any, name: str, value: Any) -> None:
             setattr(widget, name, value)
 
 
+def showNode(selector: Any, node: Any) -> None:
+    # Setting even the present node would close the selector's open list.
+    if selector.currentNode() is not node:
+        with silenced(selector):
+            selector.setCurrentNode(node)
+
+
 def enableUnless(reason: str, *widgets: Any) -> None:
     """Disable widgets if there is a reason, which their tooltips then give."""
     for widget in widgets:

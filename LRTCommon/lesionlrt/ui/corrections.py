@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lesionlrt.errors import InputError
+from lesionlrt.scene import views
 from lesionlrt.scene.inputs import Inputs, asPoint
 from lesionlrt.scene.scan import Scan
 from lesionlrt.scene.table import Row
@@ -23,6 +24,7 @@ class Corrections:
 
     def __init__(self, panel: LesionPanel) -> None:
         self._panel = panel
+        self._isPointHeld = False
         self.handles = {
             "point": Handles("LesionLRT lesions", (1.0, 1.0, 0.3), "Cross2D", self),
             "includes": Handles("LesionLRT include points", (0.3, 1.0, 0.4), "Sphere3D", self),
@@ -48,6 +50,7 @@ class Corrections:
             self.handles[kind].show({(kind, n): scan.worldFromLocal(p) for n, p in enumerate(points)})
 
     def hide(self) -> None:
+        self._isPointHeld = False
         for handles in self.handles.values():
             handles.hide()
 
@@ -63,6 +66,7 @@ class Corrections:
 
     def onHandleGrabbed(self, key: Any) -> None:
         self._selectOwner(key)
+        self._isPointHeld = key[0] == "point"
         self._panel.editing.beginGesture()
 
     def onHandleMoved(self, key: Any, pointWorld: np.ndarray) -> None:
@@ -86,7 +90,10 @@ class Corrections:
         self._panel.change(inputs)
 
     def onHandleReleased(self) -> None:
-        self._panel.editing.endGesture()
+        panel = self._panel
+        panel.editing.endGesture()
+        if self._isPointHeld and (inputs := panel.inputs) and (scan := panel.scan):
+            views.jumpTo(scan.worldFromLocal(inputs.point), scan.node)
 
     def onHandleDeleted(self, key: Any) -> None:
         self._selectOwner(key)

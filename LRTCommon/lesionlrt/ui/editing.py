@@ -70,6 +70,7 @@ class Editing:
         self.jobs = JobRunner(listener.showProgress)
         self._gesture: object = None
         self._dragged: Target | None = None
+        self._isAsking = False
 
     def beginGesture(self) -> None:
         """Until it ends, all changes make one undo step, and no question interrupts the drag."""
@@ -87,6 +88,9 @@ class Editing:
         self._gesture = self._dragged = None
 
     def change(self, target: Target, inputs: Inputs) -> None:
+        # A slider's groove that is held down keeps stepping behind the question.
+        if self._isAsking:
+            return
         if self._gesture:
             self._dragged = target
         self._submit(target, inputs, isFinal=not self._gesture)
@@ -98,7 +102,12 @@ class Editing:
             if not isFinal:
                 return
             question = _("{name} has been edited by hand. Outline it again, and replace those edits?")
-            if not confirm(question.format(name=target.lesion.name)) or target.isLost:
+            self._isAsking = True
+            try:
+                isAgreed = confirm(question.format(name=target.lesion.name))
+            finally:
+                self._isAsking = False
+            if not isAgreed or target.isLost:
                 target.draft = None
                 return
             target.expendable = target.lesion.patch.fingerprint
@@ -159,10 +168,11 @@ class Editing:
         self.amend(lesion, lambda: segmentation.RemoveSegment(lesion.segmentId))
 
     def undo(self, redo: bool) -> SceneLesion | None:
-        """Returns a lesion that it changed."""
+        """Returns a lesion that it changed. If an action is still being computed, only that is undone."""
+        wasBusy = self.jobs.isBusy
         self.cancel()
         step = self._workspace.history.nextStep(redo)
-        if step is None:
+        if step is None or wasBusy:
             return None
         if names := ", ".join(lesion.name for lesion in step.paintedSince):
             question = _("{name} has been edited since. Go on, and set those edits aside as well?")

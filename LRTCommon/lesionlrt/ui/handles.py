@@ -25,7 +25,7 @@ class HandleListener(Protocol):
 
 class Handles:
     def __init__(self, name: str, color: Color, glyph: str, listener: HandleListener) -> None:
-        self._points = TemporaryNode("vtkMRMLMarkupsFiducialNode", name, self._prepare, hidden=False)
+        self._points = TemporaryNode("vtkMRMLMarkupsFiducialNode", name, self._prepare)
         self._color, self._glyph, self._listener = color, glyph, listener
         self._observers = slicer.util.VTKObservationMixin()
         self._reading = Deferred(self._read)
@@ -48,6 +48,8 @@ class Handles:
 
     def hide(self) -> None:
         self._reading.cancel()
+        if self._heldKey is not None:
+            self._listener.onHandleReleased()
         self._heldKey, self._isNewlyHeld, self._isReleased = None, False, False
         self._wanted, self._keyOfId, self._shown = {}, {}, {}
         self._observers.removeObservers()
@@ -57,6 +59,7 @@ class Handles:
         self._keyOfId, self._shown, self._heldKey = {}, {}, None
         display = node.GetDisplayNode()
         display.SetSelectedColor(*self._color)
+        display.SetActiveColor(1.0, 1.0, 1.0)
         display.SetGlyphType(getattr(display, self._glyph))
         display.SetGlyphScale(2.5)
         display.SetPointLabelsVisibility(False)

@@ -10,16 +10,18 @@ import slicer
 from slicer.i18n import tr as _
 
 from lesionlrt.errors import SegmentationError
+from lesionlrt.lesion import THICK_SLICE_MM
 from lesionlrt.scene import views
 from lesionlrt.scene.inputs import Inputs, asPoint
 from lesionlrt.scene.lesions import SceneLesion
-from lesionlrt.scene.nodes import isSceneBusy, nodesOfClass
+from lesionlrt.scene.nodes import nodesOfClass
 from lesionlrt.scene.outlining import Outline
 from lesionlrt.scene.overlays import Calipers
 from lesionlrt.scene.readings import scanOf
 from lesionlrt.scene.scan import Scan
 from lesionlrt.scene.table import Row
-from lesionlrt.ui.controls import SavedControls, enableUnless, showValue, silenced
+from lesionlrt.ui.active_scan import ActiveScan
+from lesionlrt.ui.controls import SavedControls, enableUnless, showValue
 from lesionlrt.ui.corrections import Corrections
 from lesionlrt.ui.details_section import DetailsSection
 from lesionlrt.ui.editing import Editing, Target
@@ -38,7 +40,6 @@ class LesionPanel:
 
     inputsType: ClassVar[type[Inputs]]
     placesRepeatedly: ClassVar[bool]
-    showsPeriapicalIndex: ClassVar[bool] = False
 
     def __init__(self, logic: Any, moduleUiPath: str) -> None:
         self.logic, self.workspace = logic, sharedWorkspace()
@@ -46,10 +47,8 @@ class LesionPanel:
         self.target: Target | None = None
         self._isEntered = False
         self._message = ""
-        self._activeVolume: Any = None
         self._observers = slicer.util.VTKObservationMixin()
-        self._viewObservers = slicer.util.VTKObservationMixin()
-        self._viewNodes: list[Any] = []
+        self._activeScan = ActiveScan(self.ui.volumeSelector, self.parameterNode, self.refresh)
         self._calipers = Calipers()
         self.editing = Editing(self.workspace, self)
         self.placement = Placement(self._onClick, self.refresh)
@@ -61,8 +60,6 @@ class LesionPanel:
 
     def _connect(self) -> None:
         ui = self.ui
-        ui.volumeSelector.setMRMLScene(slicer.mrmlScene)
-        ui.volumeSelector.connect("currentNodeChanged(vtkMRMLNode*)", self._onVolumeChosen)
         self._placeButtons = {
             "lesion": ui.placeButton,
             "includes": ui.includeButton,
@@ -102,6 +99,10 @@ class LesionPanel:
     def placingHint(self) -> str:
         raise NotImplementedError
 
+    def focusOf(self, row: Row) -> np.ndarray | None:
+        """Where the views go when the selected lesion's row is clicked."""
+        return row.reading.focusWorld
+
     def allHandles(self) -> list[Handles]:
         return list(self.corrections.handles.values())
 
@@ -112,8 +113,8 @@ class LesionPanel:
             return
         self._isEntered = True
         scene = slicer.mrmlScene
-        self._observers.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
-        self._observers.addObserver(scene, scene.StartImportEvent, self._onSceneLoading)
+        self._observers.addObserver(scene, scene.StartCloseEvent, self._letGo)
+        self._observers.addObserver(scene, scene.StartImportEvent, self._letGo)
         self.workspace.listeners.append(self._show)
         self.workspace.update()
 
@@ -128,33 +129,16 @@ class LesionPanel:
     def cleanup(self) -> None:
         self.exit()
 
-    def _onSceneClosing(self, _scene: Any, _event: str) -> None:
-        self._letGo()
-
-    def _onSceneLoading(self, _scene: Any, _event: str) -> None:
-        # A loaded scene may replace the selection node, which must not name a node of ours by then.
-        self._letGo()
-
-    def _letGo(self) -> None:
+    def _letGo(self, *_eventArguments: object) -> None:
         self.editing.cancel()
         self.placement.stop()
-        self._hideOverlays()
-        self._watchViews([])
-        self._table.forget()
-        self.target = self._activeVolume = None
-        self._message = ""
-
-    def _hideOverlays(self) -> None:
         self.corrections.hide()
         self._calipers.hide()
         self.hideMethod()
-
-    def _watchViews(self, nodes: list[Any]) -> None:
-        if nodes != self._viewNodes:
-            self._viewNodes = nodes
-            self._viewObservers.removeObservers()
-            for node in nodes:
-                self._viewObservers.addObserver(node, "ModifiedEvent", self.workspace.updating.request)
+        self._activeScan.letGo()
+        self._table.forget()
+        self.target = None
+        self._message = ""
 
     # State
 
@@ -165,7 +149,7 @@ class LesionPanel:
 
     @property
     def volumeNode(self) -> Any:
-        return self.parameterNode().GetNodeReference("Volume")
+        return self._activeScan.node
 
     @property
     def scan(self) -> Scan | None:
@@ -205,11 +189,11 @@ class LesionPanel:
         lesion = lesion if lesion and lesion.exists else None
         if not (self.target and lesion and self.target.lesion == lesion):
             self.setTarget(Target(lesion.volumeNode, lesion) if lesion else None)
-        if lesion and lesion.volumeNode:
-            self._useVolume(lesion.volumeNode)
+        if lesion:
+            self._activeScan.use(lesion.volumeNode)
         row = self.workspace.table.rowOf(lesion)
-        if jump and row and row.reading.focusWorld is not None:
-            views.jumpTo(row.reading.focusWorld)
+        if jump and row and (focus := self.focusOf(row)) is not None:
+            views.jumpTo(focus, row.lesion.volumeNode)
         self.refresh()
 
     def setTarget(self, target: Target | None) -> None:
@@ -249,23 +233,7 @@ class LesionPanel:
         assert target.lesion is not None
         self._segmentations.onLesionAdded(target.lesion)
         if target.volumeNode is self.volumeNode:
-            if self.target is not target:
-                self.setTarget(target)
-            self.parameterNode().SetNodeReferenceID(
-                "SelectedSegmentation", target.lesion.segmentationNode.GetID()
-            )
-            self.parameterNode().SetParameter("SelectedSegment", target.lesion.segmentId)
-
-    def _onVolumeChosen(self, volumeNode: Any) -> None:
-        if not self._isEntered or isSceneBusy():
-            return
-        if volumeNode:
-            self._useVolume(volumeNode)
-        self.refresh()
-
-    def _useVolume(self, volumeNode: Any) -> None:
-        self.parameterNode().SetNodeReferenceID("Volume", volumeNode.GetID())
-        views.showVolume(volumeNode)
+            self.setTarget(target)
 
     def _place(self, purpose: str | None) -> None:
         self.placement.stop()
@@ -273,8 +241,10 @@ class LesionPanel:
             self.placement.start(purpose, repeat=purpose == "lesion" and self.placesRepeatedly)
         self.say("")
 
-    def _onClick(self, purpose: str, pointWorld: np.ndarray) -> None:
+    def _onClick(self, purpose: str, pointWorld: np.ndarray, backgroundId: str) -> None:
         self.say("")
+        if purpose == "lesion":
+            self._activeScan.use(views.clickedVolume(self.volumeNode, backgroundId))
         try:
             scan = Scan(self.volumeNode)
             if purpose == "lesion":
@@ -302,30 +272,19 @@ class LesionPanel:
 
     def _show(self) -> None:
         with slicer.util.RenderBlocker():
-            self._watchViews([*views.compositeNodes(), *self.watchedViewParts()])
-            self._followViews()
+            if self._activeScan.follow():
+                self._readyMouse()
             self._restoreTarget()
             self._showLesions()
 
-    def watchedViewParts(self) -> list[Any]:
-        return []
-
-    def _followViews(self) -> None:
-        """The scan that a click segments is always one that the user can see."""
-        volumeNode, shown = self.volumeNode, views.shownVolumes()
-        if shown and volumeNode not in shown:
-            volumeNode = shown[0]
-        if volumeNode:
-            self._useVolume(volumeNode)
-        with silenced(self.ui.volumeSelector) as selector:
-            selector.setCurrentNode(volumeNode)
-        if volumeNode is self._activeVolume:
-            return
-        self._activeVolume = volumeNode
-        views.showOutlinesOfShownScans()
-        self.placement.stop()
+    def _readyMouse(self) -> None:
+        """On a scan that has no lesion yet, the next click outlines one."""
+        volumeNode = self.volumeNode
+        if self.placement.purpose != "lesion" or self.scan is None:
+            self.placement.stop()
         hasLesions = any(row.scan and row.scan.node is volumeNode for row in self.workspace.table.rows)
-        if self.scan and not hasLesions:
+        isInHand = self.placement.purpose or self.editing.jobs.isBusy
+        if self.scan and not (hasLesions or isInHand):
             self.placement.start("lesion", repeat=self.placesRepeatedly)
 
     def _restoreTarget(self) -> None:
@@ -348,9 +307,10 @@ class LesionPanel:
         self._table.show(rows, row)
         self._details.show(rows, row)
         self._segmentations.show(row)
-        ui.measurementsLabel.text = measurementsText(row, self.showsPeriapicalIndex) if row else ""
+        ui.measurementsLabel.text = measurementsText(row) if row else ""
         ui.warningsLabel.text = "\n".join(f"⚠ {warning}" for warning in row.warnings) if row else ""
         ui.statusLabel.text = self._message or self._hint()
+        showValue(ui.statusLabel, "styleSheet", "font-weight: bold;" if self._message else "")
         ui.measurementsLabel.visible = row is not None
         ui.warningsLabel.visible = bool(row and row.warnings)
 
@@ -384,7 +344,12 @@ class LesionPanel:
             hasVolumes = nodesOfClass("vtkMRMLScalarVolumeNode")
             return _("Choose a volume.") if hasVolumes else _("Load a scan, or a sample from Sample Data.")
         if self.placement.purpose == "lesion":
-            return self.placingHint()
+            scan = self.scan
+            thicknessMm = scan.grid.spacing_mm.max() if scan else 0
+            thick = _("Its slices are {mm:.2g} mm thick, so volumes will be less precise.").format(
+                mm=thicknessMm
+            )
+            return f"{self.placingHint()} {thick}" if thicknessMm >= THICK_SLICE_MM else self.placingHint()
         if self.placement.purpose == "includes":
             return _("Click tissue that belongs to the lesion.")
         if self.placement.purpose == "excludes":
@@ -393,7 +358,9 @@ class LesionPanel:
             Scan(self.volumeNode)
         except SegmentationError as error:
             return str(error)
-        return _("Drag a point to move it.") if self.inputs else _("Press Add lesion, then click in a view.")
+        if self.inputs:
+            return _("Drag a point to move it. To remove one, hover over it and press the Delete key.")
+        return _("Press Add lesion, then click in a view.")
 
 
 def _loadWidgets(moduleUiPath: str) -> tuple[Any, Any]:

@@ -13,13 +13,17 @@ _FIDUCIAL = "vtkMRMLMarkupsFiducialNode"
 
 
 class Placement:
-    """`purpose` says what a click is for, and is None while the mouse does its usual job."""
+    """`purpose` says what a click is for, and is None while the mouse does its usual job.
 
-    def __init__(self, onClick: Callable[[str, np.ndarray], None], onStopped: Callable[[], None]) -> None:
+    `onClick` gets the purpose, the point, and the ID of the clicked view's background volume.
+    """
+
+    def __init__(
+        self, onClick: Callable[[str, np.ndarray, str], None], onStopped: Callable[[], None]
+    ) -> None:
         self.purpose: str | None = None
         self._onClick, self._onStopped = onClick, onStopped
-        # Not hidden: the Markups toolbar drops an active node that its selector cannot list.
-        self._clicks = TemporaryNode(_FIDUCIAL, "LesionLRT click", _prepare, hidden=False)
+        self._clicks = TemporaryNode(_FIDUCIAL, "LesionLRT click", _prepare)
         self._observers = slicer.util.VTKObservationMixin()
         self._reading = Deferred(self._read)
         self._seenIds: set[str] = set()
@@ -35,6 +39,8 @@ class Placement:
         self._before = (*activePlaceNode(), interaction.GetPlaceModePersistence())
         node = self._clicks.get()
         setActivePlaceNode(_FIDUCIAL, node.GetID())
+        # A scene saved now would otherwise open in place mode, with no list to place in.
+        interaction.SetSaveWithScene(False)
         interaction.SetPlaceModePersistence(int(repeat))
         interaction.SetCurrentInteractionMode(interaction.Place)
         self.purpose = purpose
@@ -60,6 +66,7 @@ class Placement:
             interaction.SetCurrentInteractionMode(interaction.ViewTransform)
             setActivePlaceNode(className, nodeId)
         interaction.SetPlaceModePersistence(persistence)
+        interaction.SetSaveWithScene(True)
         self._clicks.remove()
 
     def _isActiveNode(self) -> bool:
@@ -78,14 +85,15 @@ class Placement:
                 self._seenIds.add(pointId)
                 # Removing it would shift the index by which Slicer knows the point under the mouse.
                 node.SetNthControlPointVisibility(index, False)
-                points.append(np.array(node.GetNthControlPointPositionWorld(index)))
+                point = np.array(node.GetNthControlPointPositionWorld(index))
+                points.append((point, node.GetNthControlPointAssociatedNodeID(index)))
         interaction = _interaction()
         isOver = interaction.GetCurrentInteractionMode() != interaction.Place or not self._isActiveNode()
         if isOver or (points and not interaction.GetPlaceModePersistence()):
             self.stop()
             self._onStopped()
-        for point in points:
-            self._onClick(purpose, point)
+        for point, backgroundId in points:
+            self._onClick(purpose, point, backgroundId)
 
 
 def _interaction() -> Any:

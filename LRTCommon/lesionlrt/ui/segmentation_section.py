@@ -14,7 +14,7 @@ from lesionlrt.scene.lesions import SceneLesion, segmentsOf
 from lesionlrt.scene.nodes import isSceneBusy
 from lesionlrt.scene.scan import Scan
 from lesionlrt.scene.table import Row
-from lesionlrt.ui.controls import enableUnless, silenced
+from lesionlrt.ui.controls import enableUnless, showNode
 
 if TYPE_CHECKING:
     from lesionlrt.ui.panel import LesionPanel
@@ -45,7 +45,7 @@ class SegmentationSection:
 
     def _new(self, volumeNode: Any) -> Any:
         node = views.newOwnSegmentation(volumeNode)
-        views.showOutlinesOfShownScans()
+        views.showOutlinesOnTheirScans()
         return node
 
     def onLesionAdded(self, lesion: SceneLesion) -> None:
@@ -59,8 +59,7 @@ class SegmentationSection:
     def show(self, row: Row | None) -> None:
         ui, volumeNode = self._ui, self._panel.volumeNode
         chosen = self._chosenFor(volumeNode)
-        with silenced(ui.segmentationSelector) as selector:
-            selector.setCurrentNode(chosen)
+        showNode(ui.segmentationSelector, chosen)
         noVolume = "" if volumeNode else _("Choose a volume first.")
         enableUnless(noVolume, ui.segmentationSelector)
         enableUnless(noVolume or ("" if chosen else _("Choose a segmentation above.")), ui.adoptButton)

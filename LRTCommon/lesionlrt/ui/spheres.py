@@ -3,7 +3,7 @@
 import numpy as np
 
 from lesionlrt.scene.inputs import Inputs
-from lesionlrt.scene.overlays import Ellipsoid
+from lesionlrt.scene.overlays import Surface
 from lesionlrt.scene.scan import Scan
 from lesionlrt.scene.views import sliceRightDirections
 from lesionlrt.ui.handles import HandleListener, Handles
@@ -17,7 +17,7 @@ class Spheres:
     """A handle's key is the name of its radius and a number."""
 
     def __init__(self, listener: HandleListener) -> None:
-        self._surfaces = {name: Ellipsoid(_NAMES[name], color) for name, color in _COLORS.items()}
+        self._surfaces = {name: Surface(_NAMES[name], color) for name, color in _COLORS.items()}
         self.handles = {
             name: Handles(f"{_NAMES[name]} handles", color, "Sphere3D", listener)
             for name, color in _COLORS.items()
@@ -28,7 +28,7 @@ class Spheres:
         # On opposite sides, so that the handles of nearly equal spheres stay apart.
         for side, (name, surface) in zip((-1, 1), self._surfaces.items(), strict=True):
             radiusMm = inputs.settings[name]
-            surface.show(center, radiusMm * np.eye(3))
+            surface.showEllipsoid(center, radiusMm * np.eye(3))
             points = {(name, n): center + side * radiusMm * way for n, way in enumerate(directions)}
             self.handles[name].show(points)
 

@@ -13,7 +13,7 @@ def volumeText(volumeMm3: float) -> str:
 def intensityText(value: float | None) -> str:
     if value is None:
         return ""
-    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:.0f}" if abs(value) >= 30 else f"{value:.3g}"
 
 
 def qualityText(row: Row) -> str:
@@ -21,7 +21,7 @@ def qualityText(row: Row) -> str:
     return names.get(row.quality, row.quality) + (" ⚠" if row.warnings else "")
 
 
-def measurementsText(row: Row, withPeriapicalIndex: bool) -> str:
+def measurementsText(row: Row) -> str:
     sizes = row.reading.measurements
     lines = [
         _("Axial {long:.1f} × {short:.1f} mm, mean {mean:.1f} mm").format(
@@ -53,7 +53,7 @@ def measurementsText(row: Row, withPeriapicalIndex: bool) -> str:
                 diameter=sizes.solid_core_diameter_mm, volume=volumeText(sizes.solid_core_volume_mm3)
             )
         )
-    if withPeriapicalIndex:
+    if row.periapicalIndex is not None:
         lines.append(_("Periapical index {score}, by size alone").format(score=row.periapicalIndex))
     return "\n".join(lines)
 
@@ -63,7 +63,7 @@ def changeText(row: Row) -> str:
     if change is None:
         return ""
     lines = [
-        _("Volume {volume:+.0f} mm³ ({percent:+.0f}%), mean diameter {diameter:+.1f} mm").format(
+        _("Volume {volume:+z.0f} mm³ ({percent:+z.0f}%), mean diameter {diameter:+z.1f} mm").format(
             volume=change.volume_change_mm3,
             percent=change.volume_change_percent,
             diameter=change.mean_diameter_change_mm,

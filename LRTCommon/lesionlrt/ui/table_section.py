@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import os
 import tempfile
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import qt
+import slicer
 from slicer.i18n import tr as _
 
 from lesionlrt.errors import SegmentationError
@@ -19,7 +21,7 @@ from lesionlrt.ui.summary import qualityText, volumeText
 if TYPE_CHECKING:
     from lesionlrt.ui.panel import LesionPanel
 
-_SCAN_COLUMN, _CHANGE_COLUMN = 1, 4
+_CHANGE_COLUMN, _SCAN_COLUMN = 3, 5
 
 
 class TableSection:
@@ -27,9 +29,10 @@ class TableSection:
         self._panel, self._ui = panel, panel.ui
         self._rows: list[Row] = []
         self._shown: list[tuple[list[str], tuple[float, ...], str]] = []
-        self._exportPath = "lesions.csv"
+        self._exportPath = os.path.join(slicer.app.defaultScenePath, "lesions.csv")
         view = self._ui.lesionTable
         view.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+        view.horizontalHeader().setSectionResizeMode(_SCAN_COLUMN, qt.QHeaderView.Stretch)
         view.connect("itemSelectionChanged()", self._onRowChosen)
         view.connect("cellClicked(int,int)", self._onRowChosen)
         self._ui.copyTableButton.connect("clicked()", lambda: self._reporting(self._copyTable))
@@ -63,7 +66,8 @@ class TableSection:
     def _showRow(self, n: int, texts: list[str], color: tuple[float, ...], warnings: str) -> None:
         for column, text in enumerate(texts):
             item = qt.QTableWidgetItem(text)
-            item.setToolTip(warnings)
+            if tip := text if column == _SCAN_COLUMN else warnings:
+                item.setToolTip(f"<p>{html.escape(tip)}</p>")
             if column == 0:
                 item.setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*color))
             self._ui.lesionTable.setItem(n, column, item)
@@ -120,9 +124,9 @@ def _texts(row: Row) -> list[str]:
     sizes = row.reading.measurements
     return [
         row.name,
-        row.scanName,
         f"{sizes.long_diameter_mm:.1f} × {sizes.short_diameter_mm:.1f}",
         volumeText(sizes.volume_mm3),
-        f"{row.change.volume_change_percent:+.0f}%" if row.change else "",
+        f"{row.change.volume_change_percent:+z.0f}%" if row.change else "",
         qualityText(row),
+        row.scanName,
     ]

@@ -3,15 +3,16 @@
 import math
 from typing import Any
 
+import numpy as np
 from slicer.i18n import tr as _
 
 from lesionlrt.errors import SegmentationError
 from lesionlrt.scene import views
 from lesionlrt.scene.dicom import firstScanOfPatient
 from lesionlrt.scene.inputs import Inputs, WalkInputs
-from lesionlrt.scene.nodes import nodesOfClass
 from lesionlrt.scene.outlining import Request, withSuggestedSpheres
 from lesionlrt.scene.scan import Scan
+from lesionlrt.scene.table import Row
 from lesionlrt.study import Threshold
 from lesionlrt.ui.controls import enableUnless, showValue
 from lesionlrt.ui.editing import Target
@@ -27,7 +28,6 @@ _WEIGHTS = ("adaptive", "published")
 class WalkPanel(LesionPanel):
     inputsType = WalkInputs
     placesRepeatedly = False
-    showsPeriapicalIndex = True
 
     def __init__(self, logic: Any, moduleUiPath: str) -> None:
         super().__init__(logic, moduleUiPath)
@@ -62,12 +62,13 @@ class WalkPanel(LesionPanel):
     def caliperNames(self) -> dict[str, str]:
         return {**super().caliperNames(), "extent_caliper": _("Largest extent")}
 
+    def focusOf(self, row: Row) -> np.ndarray | None:
+        # Only the slices through the centre show the spheres' handles.
+        inputs = self.inputs
+        return row.scan.worldFromLocal(inputs.point) if inputs and row.scan else super().focusOf(row)
+
     def allHandles(self) -> list[Handles]:
         return [*super().allHandles(), *self._spheres.handles.values()]
-
-    def watchedViewParts(self) -> list[Any]:
-        # The spheres' handles follow the views when those are turned.
-        return nodesOfClass("vtkMRMLSliceNode") if self.target else []
 
     def addLesion(self, scan: Scan, inputs: Inputs) -> None:
         scan.grid.index_inside(inputs.point)
@@ -79,7 +80,7 @@ class WalkPanel(LesionPanel):
                 return False
             target.draft = placed
             self.setTarget(target)
-            views.jumpTo(scan.worldFromLocal(placed.point))
+            views.jumpTo(scan.worldFromLocal(placed.point), scan.node)
             return True
 
         def suggested(placed: Inputs) -> None:

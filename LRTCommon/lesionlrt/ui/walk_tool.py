@@ -9,9 +9,10 @@ import slicer
 from slicer.i18n import tr as _
 
 from lesionlrt.errors import SegmentationError
+from lesionlrt.scene import views
 from lesionlrt.scene.inputs import Inputs, WalkInputs, asPoint
 from lesionlrt.scene.outlining import FitCache, Outline, Request, withSuggestedSpheres
-from lesionlrt.scene.overlays import Preview
+from lesionlrt.scene.overlays import Surface
 from lesionlrt.scene.scan import Scan
 from lesionlrt.ui.controls import enableUnless, showValue
 from lesionlrt.ui.deferred import Deferred
@@ -26,7 +27,7 @@ class WalkTool(Tool):
         self.jobs = JobRunner(self._showProgress)
         self._spheres = Spheres(self)
         self._center = Handles("LesionLRT centre", (1.0, 1.0, 0.3), "Cross2D", self)
-        self._preview = Preview()
+        self._preview = Surface("LesionLRT preview", (1.0, 0.6, 0.1))
         self._fits = FitCache()
         self._showing = Deferred(self._show)
         self._sceneObservers = slicer.util.VTKObservationMixin()
@@ -73,14 +74,16 @@ class WalkTool(Tool):
         self._sceneObservers.removeObservers()
         self._sceneObservers.addObserver(scene, scene.StartCloseEvent, lambda _scene, _event: self.reset())
 
+        def suggested(placed: Inputs) -> None:
+            self._change(placed)
+            self._showCenter()
+
         def unsuggested(_reason: str) -> None:
             self._inputs = inputs
             self.say(_("No lesion stands out here. Drag the spheres to fit it, or press Cancel."))
             self._showing.request()
 
-        self.jobs.submit(
-            Job(lambda _progress: withSuggestedSpheres(frame, inputs), self._change, unsuggested)
-        )
+        self.jobs.submit(Job(lambda _progress: withSuggestedSpheres(frame, inputs), suggested, unsuggested))
 
     def reset(self) -> None:
         super().reset()
@@ -112,7 +115,7 @@ class WalkTool(Tool):
         self.jobs.submit(Job(request.run, self._onOutlined, self._onRefused, self, request.fitKey))
 
     def _onOutlined(self, outline: Outline) -> None:
-        self._preview.show(outline.patch, outline.scan.parent)
+        self._preview.showMask(outline.patch, outline.scan.parent)
         # Apply waits for the outline of the spheres as they now are.
         self._outline = outline if outline.inputs is self._inputs else None
         self.say("\n".join(f"⚠ {warning}" for warning in outline.lesion.warnings))
@@ -141,8 +144,9 @@ class WalkTool(Tool):
             self._spheres.show(scan, inputs)
             self._center.show({("point", None): scan.worldFromLocal(inputs.point)})
         else:
-            for overlay in (self._spheres, self._center, self._preview):
-                overlay.hide()
+            self._spheres.hide()
+            self._center.hide()
+            self._preview.hide()
 
     def onHandleGrabbed(self, key: Any) -> None:
         pass
@@ -159,7 +163,13 @@ class WalkTool(Tool):
         except SegmentationError as error:
             self.say(str(error))
 
+    def _showCenter(self) -> None:
+        """Only the slices through the centre show the spheres' handles."""
+        if self._scan and self._inputs:
+            views.jumpTo(self._scan.worldFromLocal(self._inputs.point), self._scan.node)
+
     def onHandleReleased(self) -> None:
+        self._showCenter()
         self._showing.request()
 
     def onHandleDeleted(self, key: Any) -> None:

@@ -30,8 +30,13 @@ class Workspace:
         self._watched: set[Any] = set()
         scene = slicer.mrmlScene
         self._sceneObservers.addObserver(scene, scene.StartCloseEvent, self._forget)
-        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
+        for event in (
+            scene.NodeAddedEvent,
+            scene.NodeRemovedEvent,
+            scene.EndBatchProcessEvent,
+        ):
             self._sceneObservers.addObserver(scene, event, self.updating.request)
+        slicer.app.connect("aboutToQuit()", self._close)
 
     def update(self) -> None:
         if isSceneBusy():
@@ -42,10 +47,9 @@ class Workspace:
             listener()
         self.updating.cancel()
 
-    def close(self) -> None:
+    def _close(self) -> None:
         self._sceneObservers.removeObservers()
         self._forget()
-        sharedWorkspace.cache_clear()
 
     def _forget(self, *_eventArguments: object) -> None:
         self.updating.cancel()
