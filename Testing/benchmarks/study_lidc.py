@@ -68,6 +68,8 @@ def main():
     parser.add_argument("-o", "--output", type=Path, required=True, help="a new folder for the results")
     parser.add_argument("--jobs", default="2", help="processes (default: 2)")
     args = parser.parse_args()
+    if args.output.exists():
+        parser.error("give a new folder: select-k would reuse the features in an old one")
     cases = [case for case in load_cases("lidc_native_tight", args.data) if case.row["malignant"]]
     table = args.output / "cases.csv"
     write_csv(table, map(table_row, cases))
