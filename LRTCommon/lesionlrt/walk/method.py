@@ -19,7 +19,7 @@ from lesionlrt.walk.progress import Progress
 from lesionlrt.walk.region import Region, region_about
 from lesionlrt.walk.result import Walk
 from lesionlrt.walk.solver import solve
-from lesionlrt.walk.spheres import checked_spheres
+from lesionlrt.walk.spheres import Spheres, checked_spheres
 from lesionlrt.walk.threshold import chosen_k
 
 WEIGHTS = ("adaptive", "published")
@@ -28,8 +28,10 @@ _BOUNDARY_EXPONENT = {"adaptive": 2.0, "published": 12.0}
 # The edge from a voxel to its prior, against 1 for an edge through uniform tissue.
 _TRUST = 0.5
 # The adaptive walk stays in the box about the voxels whose prior log-odds are above this.
-_HOPELESS = -3.5
+_HOPELESS = -4.5
 _SEED_LOG_ODDS = 20.0
+# A second look is taken within this many times the first outline's reach, if that is this much closer.
+_CLOSER_REACHES, _WORTH_CLOSING = 1.7, 0.7
 
 
 def random_walk(
@@ -68,12 +70,10 @@ def random_walk(
     excludes = volume.grid.points_inside(exclude_ras, "An exclude point")
     report = Progress(progress)
 
-    region = region_about(volume, spheres, report.stage(0, 0.3))
-    report(0.3)
-    features = features_of(region)
-    report(0.35)
-    log_odds = _seeded(region, prior_log_odds(features))
-    report(0.4)
+    region, features, log_odds = _looked_at(volume, spheres, report.stage(0, 0.25))
+    closer = _closer_spheres(region, log_odds, includes) if weights == "adaptive" else None
+    if closer is not None:
+        region, features, log_odds = _looked_at(volume, closer, report.stage(0.25, 0.4))
     region, log_odds = corrected(
         region, log_odds, features.shade, includes, excludes, report.stage(0.4, 0.45)
     )
@@ -101,6 +101,28 @@ def random_walk(
             "exclude_ras": excludes.tolist(),
         },
         doubts=doubts,
+    )
+
+
+def _looked_at(volume: Volume, spheres: Spheres, progress: Progress) -> tuple[Region, Features, np.ndarray]:
+    """The region about the spheres, its features and the prior's log-odds."""
+    region = region_about(volume, spheres, progress.stage(0, 0.7))
+    progress(0.7)
+    features = features_of(region)
+    progress(0.85)
+    log_odds = _seeded(region, prior_log_odds(features))
+    progress(1)
+    return region, features, log_odds
+
+
+def _closer_spheres(region: Region, log_odds: np.ndarray, includes: np.ndarray) -> Spheres | None:
+    """A smaller outer sphere, if the one given is so loose that the lesion fills few of the prior's cells."""
+    center, _, outer_mm = region.spheres
+    reach_mm = np.linalg.norm(includes - center, axis=1).max(initial=region.spheres.inner_radius_mm)
+    reach_mm = max(reach_mm, np.sqrt(region.distance2_mm2[log_odds > 0].max().clip(0)))
+    closer_mm = float(_CLOSER_REACHES * reach_mm + 2 * region.grid.typical_spacing_mm)
+    return (
+        region.spheres._replace(outer_radius_mm=closer_mm) if closer_mm < _WORTH_CLOSING * outer_mm else None
     )
 
 

@@ -48,7 +48,7 @@ class Region:
         steps = np.array([axis[1] - axis[0] if len(axis) > 1 else 1 for axis in self.scan_positions])
         low, high = np.array([axis[[0, -1]] for axis in knots]).T
         scan_box = clipped_box(low - (steps - 1), high + (steps - 1), scan_shape)
-        if box_shape(scan_box) == field.shape:
+        if (steps == 1).all():
             return field, scan_box
         rows = [linear_rows(np.r_[side], axis) for side, axis in zip(scan_box, knots, strict=True)]
         fine = np.empty(box_shape(scan_box), np.float32)
