@@ -89,6 +89,14 @@ class qSlicerApplication(StandIn, QtWidgets.QApplication):
     resumeRender = pauseRender
 
 
+def _keep_one_hierarchy(scene):
+    """As the application's subject hierarchy plugin logic does."""
+    resolve = slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy
+    for event in (scene.EndImportEvent, scene.EndCloseEvent, scene.EndBatchProcessEvent):
+        scene.AddObserver(event, lambda caller, _event: resolve(caller))
+    resolve(scene)
+
+
 def _install(name, **members):
     module = sys.modules[name] = types.ModuleType(name)
     vars(module).update(members)
@@ -139,10 +147,7 @@ class Host:
         self.views = {name: SliceView(name, orientation, logic) for name, orientation in orientations.items()}
         self.view_3d = ThreeDView(logic)
         self._app._layout_manager = qSlicerLayoutManager(self.views.values())
-        resolve = slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy
-        for event in (scene.EndImportEvent, scene.EndCloseEvent):
-            scene.AddObserver(event, lambda *_: resolve(slicer.mrmlScene))
-        resolve(scene)
+        _keep_one_hierarchy(scene)
         logic.SetSliceLogics(self._app._layout_manager.mrmlSliceLogics())
 
     def _add_what_slicer_core_lacks(self, scene):

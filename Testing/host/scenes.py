@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 import slicer
 import vtk
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
 from vtk.util.numpy_support import numpy_to_vtk
 
 from lesionlrt.phantoms.jaw import jaw_phantom
@@ -12,6 +14,7 @@ from lesionlrt.phantoms.lung import lung_phantom
 from lesionlrt.scene.lesions import allLesions
 from lesionlrt.scene.samples import addVolume
 from Testing.host import HOST
+from Testing.host.pythonqt import unwrap
 
 lung = cache(lung_phantom)
 jaw = cache(lambda: jaw_phantom(spacing_mm=0.4))
@@ -119,7 +122,9 @@ def table_column(name):
 
 
 def select_row(ui, row):
-    ui.lesionTable.selectRow(row)
+    table = unwrap(ui.lesionTable)
+    table.scrollToItem(table.item(row, 0))
+    QTest.mouseClick(table.viewport(), Qt.LeftButton, pos=table.visualItemRect(table.item(row, 0)).center())
     HOST.settle()
 
 

@@ -1,6 +1,7 @@
 """A user's actions in random order, often with no pause between them. The host fails on any error."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -23,6 +24,8 @@ BUTTONS = (
     "adopt",
     "applySettings",
 )
+# On reading back a file of empty segments, and on merging the empty data trees of repeatedly loaded scenes.
+SLICERS_OWN_REMARKS = "floating point scalar type|ResolveUnresolvedItems|ResolveSubjectHierarchy"
 CENTERS = [known.center_ras for known in lung().lesions]
 
 
@@ -138,8 +141,7 @@ def test_no_order_of_actions_gives_an_error_a_stray_node_or_a_stale_table(host, 
         assert table_column("lesion") == [lesion.name for lesion in allLesions()]
     host.open(None)
     host.dialogs.answers.clear()
-    # Slicer says this as it reads back its own file of nothing but empty segments.
     errors = "\n\n".join(host.take_errors()).split("\n\n")
-    assert not [error for error in errors if error and "floating point scalar type" not in error]
+    assert not [error for error in errors if error and not re.search(SLICERS_OWN_REMARKS, error)]
     assert all(name.startswith(("Scan", "LinearTransform")) for name in node_names())
     assert not [node for node in slicer.util.getNodesByClass("vtkMRMLMarkupsDisplayNode") if node.GetScene()]

@@ -59,7 +59,11 @@ def test_a_radiologists_day(host, tmp_path):
     assert "Solid part" in ui.measurementsLabel.text
     assert " HU" in ui.measurementsLabel.text
 
-    # A row jumps to its lesion. Tighter, then undo.
+    # A row, even the selected one, goes to the slice of its calipers.
+    select_row(ui, 3)
+    assert host.views["Red"].node.GetSliceOffset() == pytest.approx(point_of("Long diameter")[2])
+
+    # Another row jumps to its lesion. Tighter, then undo.
     select_row(ui, 1)
     assert host.views["Red"].node.GetSliceOffset() == pytest.approx(solid.center_ras[2], abs=2.5)
     automatic_mm3 = table_column("volume_mm3")[1]

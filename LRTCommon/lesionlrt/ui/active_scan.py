@@ -13,7 +13,9 @@ from lesionlrt.ui.controls import showNode
 class ActiveScan:
     """Keeps the selector, the parameter node and the slice views in step, from `follow` until `letGo`."""
 
-    def __init__(self, selector: Any, parameterNode: Callable[[], Any], onChanged: Callable[[], None]) -> None:
+    def __init__(
+        self, selector: Any, parameterNode: Callable[[], Any], onChanged: Callable[[], None]
+    ) -> None:
         self._selector, self._parameterNode, self._onChanged = selector, parameterNode, onChanged
         self._observers = slicer.util.VTKObservationMixin()
         self._viewNodes: list[Any] = []
