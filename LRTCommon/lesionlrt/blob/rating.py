@@ -10,9 +10,11 @@ from lesionlrt.blob.window_fit import WindowFit
 from lesionlrt.lesion import Quality
 from lesionlrt.regions import dice_of_masks
 
-# About one in eight of the lidc_cubes outlines above Dice 0.7 falls below this.
+# About one in ten of the lidc_cubes outlines above Dice 0.7 falls below this.
 _MIN_GOODNESS = 0.51
 _WALL_CONTACT_SHARE = 0.12
+# More than any real lesion in the training sets has: the click probably missed, into a wall or an organ.
+_EMBEDDED_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class Rating:
 
     @property
     def quality(self) -> Quality:
-        return "good" if self.goodness >= _MIN_GOODNESS else "doubtful"
+        return (
+            "good" if self.goodness >= _MIN_GOODNESS and self.contact_share < _EMBEDDED_SHARE else "doubtful"
+        )
 
     def warnings(self) -> list[str]:
         warnings = []
