@@ -88,6 +88,7 @@ set(MODULE_PYTHON_SCRIPTS
   lesionlrt/phantoms/lung.py
   lesionlrt/phantoms/phantom.py
   lesionlrt/regions.py
+  lesionlrt/resampling.py
   lesionlrt/scene/__init__.py
   lesionlrt/scene/dicom.py
   lesionlrt/scene/export.py
@@ -159,7 +160,6 @@ set(MODULE_PYTHON_SCRIPTS
   lesionlrt/walk/prior.py
   lesionlrt/walk/progress.py
   lesionlrt/walk/region.py
-  lesionlrt/walk/resampling.py
   lesionlrt/walk/result.py
   lesionlrt/walk/solver.py
   lesionlrt/walk/spheres.py

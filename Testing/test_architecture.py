@@ -12,9 +12,9 @@ PACKAGE = ROOT / "LRTCommon" / "lesionlrt"
 # A part may import only from the rows before its own. Files directly in the package are the base.
 LAYERS = [
     {"base"},
-    {"files", "blob", "measurement", "phantoms"},
+    {"files", "blob", "measurement"},
     {"walk"},
-    {"study"},
+    {"study", "phantoms"},
     {"scene", "cli"},
     {"ui"},
 ]

@@ -9,7 +9,7 @@ from lesionlrt.geometry import box_start
 from lesionlrt.regions import regions_at
 
 INSIDE, OUTSIDE = 1, 2
-# For intensities scaled to [0, 1]. On lidc_cubes the default of 130 scores far worse, and more gains little.
+# For intensities scaled to [0, 1]. The best of 130, 1000, 4000 and 16000 over nodules and jaws.
 WALKER_BETA = 1000
 
 
@@ -29,6 +29,12 @@ def growcut(values, seeds, spacing_mm):
     """ITK's FastGrowCut, the algorithm of Slicer's Grow from seeds."""
     import itk
 
+    # It grows from no voxel on the image's faces, so a face that cuts through the spheres is repeated.
+    margins = [(int((seeds.take([0, -1], axis) != OUTSIDE).any()),) * 2 for axis in range(3)]
+    original = tuple(
+        slice(margin, margin + size) for (margin, _), size in zip(margins, seeds.shape, strict=True)
+    )
+    values, seeds = (np.pad(array, margins, "edge") for array in (values, seeds))
     image, seed_image = itk.image_from_array(values.astype(np.float32)), itk.image_from_array(seeds)
     for each in (image, seed_image):
         each.SetSpacing(spacing_mm[::-1].tolist())
@@ -36,7 +42,7 @@ def growcut(values, seeds, spacing_mm):
     grower.SetInput(image)
     grower.SetSeedImage(seed_image)
     grower.Update()
-    return itk.array_from_image(grower.GetOutput()) == INSIDE
+    return itk.array_from_image(grower.GetOutput())[original] == INSIDE
 
 
 def skimage_walker(values, seeds, spacing_mm, beta=WALKER_BETA, mode="cg_j"):
@@ -63,12 +69,12 @@ def threshold_at_click(volume, click_ras, threshold_of, radius_mm):
 
 
 def half_maximum(volume, click_ras):
-    """Halfway from the window's 10th percentile to the maximum within 2 mm of the click."""
+    """Halfway from a 33 mm window's 10th percentile to the maximum within 2 mm of the click."""
 
     def threshold(values, distance2):
         return (np.nanpercentile(values, 10) + np.nanmax(values[distance2 <= max(4, distance2.min())])) / 2
 
-    return threshold_at_click(volume, click_ras, threshold, radius_mm=25)
+    return threshold_at_click(volume, click_ras, threshold, radius_mm=16)
 
 
 def forty_percent_of_maximum(volume, reference):

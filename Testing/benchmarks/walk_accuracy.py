@@ -7,7 +7,6 @@ Nodules are scored with weights that never saw their patient. The jaw lesions ar
 
 import argparse
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from lesionlrt.phantoms.phantom import KnownLesion
 from lesionlrt.walk import suggest_spheres
 from Testing.benchmarks import peers
 from Testing.benchmarks.datasets import add_data_option, load_cases
-from Testing.benchmarks.walk_speed import SKIMAGE_BETA
 from Testing.training.held_out import blob_held_out
 from Testing.training.walk_held_out import walk_held_out
 from Testing.walk.helpers import walk_and_graph
@@ -65,7 +63,7 @@ VARIANTS = {
     "adaptive, beta near 0": walked(beta=1e-6),
     "default": walked(),
     "FastGrowCut": by_peer(peers.growcut),
-    "scikit-image": by_peer(partial(peers.skimage_walker, beta=SKIMAGE_BETA)),
+    "scikit-image": by_peer(peers.skimage_walker),
     "inner radius halved": redrawn("inner_radius_mm", lambda known: known.inner_radius_mm / 2),
     "outer radius × 1.5": redrawn("outer_radius_mm", lambda known: known.outer_radius_mm * 1.5),
     "outer sphere touching the lesion": redrawn("outer_radius_mm", reach_mm),

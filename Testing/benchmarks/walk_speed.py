@@ -16,13 +16,11 @@ from lesionlrt.walk.method import WEIGHTS
 from Testing.benchmarks import peers
 from Testing.benchmarks.datasets import add_data_option, load_cases
 from Testing.benchmarks.timing import median_ms, peak_mb, timed
-from Testing.walk.helpers import direct_solve, mask_dice, walk_and_graph
+from Testing.walk.helpers import direct_solve, walk_and_graph
 
 # Unknowns between the spheres: 270,000 at 0.3 mm.
 LARGE_OUTER_MM = 12.05
 MEMORY_CAP_GB = 4
-# The best of 130, 1000, 4000 and 16000 over nodules and jaws together.
-SKIMAGE_BETA = 1000
 
 
 def walkers(skimage_modes):
@@ -33,7 +31,7 @@ def walkers(skimage_modes):
 
     def theirs(mode):
         return lambda *inputs: peers.from_spheres(
-            lambda *seeded: peers.skimage_walker(*seeded, SKIMAGE_BETA, mode), *inputs
+            lambda *seeded: peers.skimage_walker(*seeded, mode=mode), *inputs
         )
 
     return {name: ours(name) for name in WEIGHTS} | {
@@ -124,7 +122,7 @@ def error(data):
                 exact = direct_solve(graph)
                 errors.append(np.abs(walk.probability - exact).max())
                 agreements += [
-                    mask_dice(walk.segment(k).mask_in(walk.box), exact > k * (1 - exact))
+                    dice(walk.segment(k).mask_in(walk.box), exact > k * (1 - exact))
                     for k in np.arange(0.05, 2.51, 0.05)
                 ]
             print(

@@ -5,7 +5,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from lesionlrt import Volume
-from lesionlrt.walk.resampling import resampled
+from lesionlrt.resampling import resampled
 
 
 class Scene:

@@ -34,10 +34,6 @@ def scan_of(grid, drawing, noise=0.04):
     return Volume(np.rint(800 * values - 700).astype(np.int16), grid.ijk_to_ras)
 
 
-def mask_dice(first, second):
-    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
-
-
 def direct_solve(graph):
     """The graph's probabilities by sparse LU in float64, sharing no code with the solver."""
     number = np.arange(graph.inside.size).reshape(graph.inside.shape)

@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from lesionlrt import random_walk
 from lesionlrt.errors import ConvergenceError
+from lesionlrt.measurement.overlap import dice
 from lesionlrt.walk import solver
 from lesionlrt.walk.graph import Graph, edge_weights
 from lesionlrt.walk.progress import Progress
 from lesionlrt.walk.threshold import chosen_k
-from Testing.walk.helpers import ORIGIN, ball, centered_grid, direct_solve, mask_dice, scan_of, walk_and_graph
+from Testing.walk.helpers import ORIGIN, ball, centered_grid, direct_solve, scan_of, walk_and_graph
 
 GRID = centered_grid((27, 27, 27))
 NOISY_BALL = scan_of(GRID, ball(GRID, 5.5), noise=0.12)
@@ -58,7 +59,7 @@ def test_the_solver_agrees_with_a_direct_solve_at_any_beta(weights, beta):
     assert 0 <= walk.probability.min() <= walk.probability.max() <= 1
     assert np.abs(walk.probability - exact).max() < 2e-4
     for k in np.arange(0.05, 2.51, 0.05):
-        assert mask_dice(walk.segment(k).mask_in(walk.box), exact > k * (1 - exact)) >= 0.999
+        assert dice(walk.segment(k).mask_in(walk.box), exact > k * (1 - exact)) >= 0.999
 
 
 @given(st.tuples(*[st.integers(1, 7)] * 2, st.integers(3, 7)), st.integers(0, 2), st.sampled_from([0, 0.5]))

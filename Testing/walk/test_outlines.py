@@ -7,12 +7,13 @@ import pytest
 
 from lesionlrt import Volume, random_walk
 from lesionlrt.errors import CancelledError, NoLesionError
+from lesionlrt.measurement.overlap import dice
 from lesionlrt.phantoms.jaw import jaw_phantom
 from lesionlrt.walk import suggest_spheres
 from Testing.benchmarks.datasets import load_cases
 from Testing.doc_examples import run_python_blocks
 from Testing.training.walk_held_out import walk_held_out
-from Testing.walk.helpers import ORIGIN, ball, centered_grid, mask_dice, scan_of
+from Testing.walk.helpers import ORIGIN, ball, centered_grid, scan_of
 
 GRID = centered_grid((65, 65, 65), (0.5, 0.5, 0.5))
 BALL = ball(GRID, 5)
@@ -27,12 +28,12 @@ def warned(lesion, words):
 @pytest.mark.parametrize("radii_mm", [(3, 8.5), (1, 6.5), (4.5, 15), (1, 15), (2, 32)])
 def test_a_ball_is_found_however_loosely_the_spheres_are_drawn(volume, radii_mm):
     lesion = random_walk(volume, ORIGIN, *radii_mm).segment()
-    assert mask_dice(lesion.to_array(), BALL) > 0.93
+    assert dice(lesion.to_array(), BALL) > 0.93
 
 
 def test_a_ball_without_blur_or_noise_is_found():
     lesion = random_walk(Volume(BALL, GRID.ijk_to_ras), ORIGIN, 3, 9).segment()
-    assert mask_dice(lesion.to_array(), BALL) > 0.97
+    assert dice(lesion.to_array(), BALL) > 0.97
 
 
 def test_a_sound_result_is_good_and_records_what_repeats_it():
@@ -49,7 +50,7 @@ def test_synthetic_periapical_lesions_are_outlined():
     for phantom in map(jaw_phantom, range(4)):
         known = phantom.lesions[0]
         walk = random_walk(phantom.volume, known.center_ras, known.inner_radius_mm, known.outer_radius_mm)
-        scores.append(mask_dice(walk.segment().to_array(), known.truth.to_array()))
+        scores.append(dice(walk.segment().to_array(), known.truth.to_array()))
     assert np.mean(scores) > 0.94
 
 
@@ -58,7 +59,7 @@ def test_real_nodules_of_unseen_patients_are_outlined(shared_data):
     for case in load_cases("lidc_cubes", shared_data):
         with walk_held_out(case.patient):
             lesion = random_walk(case.volume(), case.center_ras, case.inner_mm, case.outer_mm).segment()
-        scores.append(mask_dice(lesion.to_array(), case.reference().to_array()))
+        scores.append(dice(lesion.to_array(), case.reference().to_array()))
     assert np.mean(scores) >= 0.8
 
 
@@ -71,7 +72,7 @@ TWO_LOBES = scan_of(GRID, ~(BALL | LOBE))
 def test_an_include_point_takes_in_its_lobe(weights):
     mask = random_walk(TWO_LOBES, ORIGIN, 2, 12, weights=weights, include_ras=[LOBE_RAS]).segment().to_array()
     assert mask[LOBE].mean() > 0.8
-    assert mask_dice(mask, BALL | LOBE) > 0.9
+    assert dice(mask, BALL | LOBE) > 0.9
 
 
 @pytest.mark.parametrize("weights", ["adaptive", "published"])
@@ -79,7 +80,7 @@ def test_an_exclude_point_cuts_a_leak_at_its_neck(weights):
     assert random_walk(TWO_LOBES, ORIGIN, 3, 15, weights=weights).segment().to_array()[LOBE].mean() > 0.5
     mask = random_walk(TWO_LOBES, ORIGIN, 3, 15, weights=weights, exclude_ras=[LOBE_RAS]).segment().to_array()
     assert mask[LOBE].mean() < 0.25
-    assert mask_dice(mask, BALL) > 0.9
+    assert dice(mask, BALL) > 0.9
 
 
 @pytest.mark.parametrize("k", [0.05, None, 20])
@@ -95,7 +96,7 @@ def test_points_hold_at_every_k_even_against_the_image(k):
 def test_an_exclude_point_clear_of_the_lesion_changes_nothing():
     plain = random_walk(DARK, ORIGIN, 3, 9).segment().to_array()
     lesion = random_walk(DARK, ORIGIN, 3, 9, exclude_ras=[[7.5, 0, 0], [15, 15, 15]]).segment()
-    assert mask_dice(lesion.to_array(), plain) > 0.999
+    assert dice(lesion.to_array(), plain) > 0.999
 
 
 def test_a_root_in_the_inner_sphere_is_warned_of():
@@ -118,7 +119,7 @@ def test_spheres_on_plain_tissue_are_doubtful():
 
 def test_a_lesion_at_the_border_is_outlined_and_warned_of():
     lesion = random_walk(Volume(BRIGHT.array[:37], GRID.ijk_to_ras), ORIGIN, 2, 9).segment()
-    assert mask_dice(lesion.to_array(), BALL[:37]) > 0.93
+    assert dice(lesion.to_array(), BALL[:37]) > 0.93
     assert warned(lesion, "image border")
 
 
@@ -150,7 +151,7 @@ def test_one_click_outlines_a_synthetic_periapical_lesion():
     phantom = jaw_phantom(1)
     known = phantom.lesions[0]
     lesion = random_walk(phantom.volume, *suggest_spheres(phantom.volume, known.center_ras + 0.7)).segment()
-    assert mask_dice(lesion.to_array(), known.truth.to_array()) > 0.9
+    assert dice(lesion.to_array(), known.truth.to_array()) > 0.9
 
 
 def test_no_spheres_are_suggested_where_nothing_stands_out():

@@ -6,11 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lesionlrt import Volume, random_walk
+from lesionlrt.measurement.overlap import dice
 from lesionlrt.phantoms.jaw import jaw_phantom
 from lesionlrt.walk import region
 from Testing.benchmarks.datasets import load_cases
 from Testing.storage import padded, storages
-from Testing.walk.helpers import ORIGIN, ball, centered_grid, mask_dice, scan_of
+from Testing.walk.helpers import ORIGIN, ball, centered_grid, scan_of
 
 WEIGHTS = ["adaptive", "published"]
 BALL_MM3 = 4 / 3 * np.pi * 8**3
@@ -21,7 +22,7 @@ def agreement(storage, volume, center_ras, inner_mm, outer_mm, weights="adaptive
     stored = random_walk(
         storage.volume(volume), storage.point(center_ras), inner_mm, outer_mm, weights=weights
     )
-    return mask_dice(storage.restored(stored.segment().to_array()), original.to_array())
+    return dice(storage.restored(stored.segment().to_array()), original.to_array())
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,7 @@ def test_voxels_beyond_a_round_field_of_view_are_never_lesion(weights, steps_per
     volume = Volume(np.where(seen, scan_of(grid, ball(grid, 8)).array, -3024), grid.ijk_to_ras)
     mask = random_walk(volume, ORIGIN, 3, 14, weights=weights).segment().to_array()
     assert mask[~seen].sum() <= (0 if steps_per_radius == 56 else 0.02 * mask.sum())
-    assert mask_dice(mask, ball(grid, 8) & seen) > 0.9
+    assert dice(mask, ball(grid, 8) & seen) > 0.9
 
 
 @pytest.mark.parametrize("scale", [1e-20, 1e20])
@@ -72,7 +73,7 @@ def test_the_intensity_unit_changes_neither_beta_nor_the_mask(scale):
     walk = random_walk(volume, ORIGIN, 4, 14)
     scaled = random_walk(Volume(volume.array * scale, grid.ijk_to_ras), ORIGIN, 4, 14)
     assert (scaled.beta, scaled.k) == (walk.beta, walk.k)
-    assert mask_dice(scaled.segment().to_array(), walk.segment().to_array()) > 0.999
+    assert dice(scaled.segment().to_array(), walk.segment().to_array()) > 0.999
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_awkward_grids_give_the_right_place_and_volume(grid):
     center_ras = np.array([0.3, -2, 0.2])
     truth = ball(grid, 8, center_ras)
     lesion = random_walk(scan_of(grid, truth), center_ras, 4, 14).segment()
-    assert mask_dice(lesion.to_array(), truth) > 0.95
+    assert dice(lesion.to_array(), truth) > 0.95
     assert lesion.volume_mm3 == pytest.approx(BALL_MM3, rel=0.1)
 
 
@@ -96,7 +97,7 @@ def test_awkward_grids_give_the_right_place_and_volume(grid):
 def test_a_single_slice_is_outlined(shape):
     grid = centered_grid(shape, [41 / max(shape)] * 3)
     lesion = random_walk(scan_of(grid, ball(grid, 8)), ORIGIN, 4, 14).segment()
-    assert mask_dice(lesion.to_array(), ball(grid, 8)) > 0.95
+    assert dice(lesion.to_array(), ball(grid, 8)) > 0.95
     assert "single slice" in lesion.warnings[-1]
 
 
@@ -108,10 +109,10 @@ def test_a_fine_scan_is_solved_coarsely_and_outlined_on_its_own_voxels(monkeypat
     include, exclude = [0, 8, 0], [0, 0, 3.5]
     walk = random_walk(scan_of(grid, truth), ORIGIN, 2, 11, include_ras=[include], exclude_ras=[exclude])
     mask = walk.segment().to_array()
-    assert mask_dice(mask, truth) > 0.9
+    assert dice(mask, truth) > 0.9
     assert mask[grid.voxel_at(include)]
     assert not mask[grid.voxel_at(exclude)]
-    assert mask_dice(random_walk(scan_of(grid, truth), ORIGIN, 2, 11).segment().to_array(), truth) > 0.96
+    assert dice(random_walk(scan_of(grid, truth), ORIGIN, 2, 11).segment().to_array(), truth) > 0.96
 
 
 def test_the_scan_is_left_unchanged():

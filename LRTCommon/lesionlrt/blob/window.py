@@ -6,6 +6,7 @@ import numpy as np
 
 from lesionlrt.blob.gaussian import Gaussian
 from lesionlrt.geometry import Grid
+from lesionlrt.resampling import resampled
 from lesionlrt.volume import Volume
 
 SEARCH_CELLS = 16
@@ -76,10 +77,10 @@ class Window:
         lowest = np.fmin.reduce(values, axis=None)
         values -= lowest
         if not missing.any():
-            return lowest + _along_axes(matrices, values)
-        coverage = _along_axes(matrices, (~missing).astype(np.float32))
+            return lowest + resampled(values, matrices)
+        coverage = resampled((~missing).astype(np.float32), matrices)
         values[missing] = 0
-        return lowest + _along_axes(matrices, values) / np.where(coverage > 0.01, coverage, np.nan)
+        return lowest + resampled(values, matrices) / np.where(coverage > 0.01, coverage, np.nan)
 
     def on_voxels(self, cell_values: np.ndarray, box: tuple[slice, ...]) -> np.ndarray:
         """Cell values interpolated at the voxels of a box."""
@@ -87,7 +88,7 @@ class Window:
             _averaging_matrix(at, np.arange(side.start, side.stop), step)
             for at, side, step in zip(self._cell_positions(), box, self.step, strict=True)
         ]
-        return _along_axes(matrices, cell_values)
+        return resampled(cell_values, matrices)
 
     def gaussian_of(self, occupancy: np.ndarray) -> Gaussian:
         """The fit to a soft mask of cells, in the scan's indices."""
@@ -102,9 +103,3 @@ def _averaging_matrix(sources: np.ndarray, targets: np.ndarray, width: float) ->
     distances = np.abs(np.clip(targets, sources[0], sources[-1])[:, None] - sources)
     weights = np.maximum(1 - distances / width, 0)
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-
-
-def _along_axes(matrices: list[np.ndarray], values: np.ndarray) -> np.ndarray:
-    k, j, i = matrices
-    # Plane by plane, which keeps each product too small for BLAS to start threads.
-    return np.ascontiguousarray((k @ (j @ values @ i.T).swapaxes(0, 1)).swapaxes(0, 1))

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from lesionlrt.errors import InputError
 from lesionlrt.geometry import box_start
 from lesionlrt.lesion import Lesion
+from lesionlrt.regions import dice_of_masks
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,14 @@ def dice(a: Lesion | np.ndarray, b: Lesion | np.ndarray) -> float:
     if isinstance(a, Lesion) and isinstance(b, Lesion):
         if not a.grid.matches(b.grid):
             raise InputError("The two masks lie on different grids. Resample one onto the other's grid.")
-        shared = np.count_nonzero(a.mask & b.mask_in(a.box))
-        total = np.count_nonzero(a.mask) + np.count_nonzero(b.mask)
-    else:
-        first, second = (side.to_array() if isinstance(side, Lesion) else side for side in (a, b))
-        if first.shape != second.shape:
-            raise InputError(f"The masks have shapes {first.shape} and {second.shape}. Resample one first.")
-        shared = np.count_nonzero(np.logical_and(first, second))
-        total = np.count_nonzero(first) + np.count_nonzero(second)
-    return float(2 * shared / total) if total else 1.0
+        box = tuple(
+            slice(min(p.start, q.start), max(p.stop, q.stop)) for p, q in zip(a.box, b.box, strict=True)
+        )
+        return dice_of_masks(a.mask_in(box), b.mask_in(box))
+    first, second = (side.to_array() if isinstance(side, Lesion) else side for side in (a, b))
+    if first.shape != second.shape:
+        raise InputError(f"The masks have shapes {first.shape} and {second.shape}. Resample one first.")
+    return dice_of_masks(first, second)
 
 
 def compare(lesion: Lesion, reference: Lesion) -> Overlap:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lesionlrt.resampling import gaussian_rows, resampled
 from lesionlrt.walk.region import Region
-from lesionlrt.walk.resampling import gaussian_rows, resampled
 
 CELLS = 16
 # The cells' centres along an axis, in outer radii. They crowd toward the middle, where the lesion is.

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from lesionlrt.resampling import linear_rows, resampled
 from lesionlrt.walk.features import CELLS, Features
-from lesionlrt.walk.resampling import linear_rows, resampled
 
 BLOCKS = 4
 PARAMETERS_FILE = Path(__file__).with_name("prior.npz")

@@ -7,9 +7,9 @@ import numpy as np
 
 from lesionlrt.errors import InputError, NoLesionError
 from lesionlrt.geometry import Box, Grid, box_of, box_shape, box_start, clipped_box, shifted_box
+from lesionlrt.resampling import gaussian_rows, linear_rows, resampled
 from lesionlrt.volume import Volume
 from lesionlrt.walk.progress import Progress
-from lesionlrt.walk.resampling import gaussian_rows, linear_rows, resampled
 from lesionlrt.walk.spheres import Spheres
 
 # Finer scans are averaged down to this many steps from the centre to the outer sphere.

@@ -7,11 +7,12 @@ import numpy as np
 
 def resampled(array: np.ndarray, rows: Sequence[np.ndarray]) -> np.ndarray:
     """Apply `rows[a]`, of shape (new length, old length), along each of the last three axes."""
-    *lead, depth, height, width = array.shape
     along_k, along_j, along_i = rows
-    array = (array.reshape(-1, width) @ along_i.T).reshape(*lead, depth, height, -1)
-    array = along_j @ array
-    return (along_k @ array.reshape(*lead, depth, -1)).reshape(*lead, -1, *array.shape[-2:])
+    # Plane by plane, which keeps each product too small for BLAS to start threads.
+    planes = along_j @ (array @ along_i.T)
+    result = np.empty((*planes.shape[:-3], len(along_k), *planes.shape[-2:]), planes.dtype)
+    np.matmul(along_k, planes.swapaxes(-3, -2), out=result.swapaxes(-3, -2))
+    return result
 
 
 def gaussian_rows(positions: np.ndarray, length: int, sigma: np.ndarray | float) -> np.ndarray:
