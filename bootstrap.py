@@ -2,7 +2,7 @@
 
     python3 bootstrap.py demo             outline generated phantoms; the results go to ./lesionlrt-demo
     python3 bootstrap.py test             all tests; on Debian and Ubuntu it first installs Qt's libraries
-    python3.12 bootstrap.py test-bundled  the core's tests on the libraries of each supported Slicer
+    python3.12 bootstrap.py test-bundled  the same, on the libraries of each supported Slicer
 
 Further arguments go to `lesionlrt demo` or to pytest.
 """
@@ -30,9 +30,6 @@ BUNDLED_BY_SLICER = {
     "5.10": ["numpy==2.0.2", "scipy==1.13.1", "SimpleITK==2.5.2", "pillow==11.2.1", "pydicom==2.4.4"],
     "5.12": ["numpy==2.4.6", "scipy==1.17.1", "SimpleITK==2.5.5", "pillow==12.2.0", "pydicom==3.0.2"],
 }
-CORE_TESTS = [
-    f"Testing/{name}" for name in ("test_volume.py", "blob", "walk", "measurement", "study", "files")
-]
 
 
 def run(*command: str | Path, folder: Path | None = None) -> None:
@@ -70,9 +67,10 @@ def main(task: str = "", *arguments: str) -> None:
     elif task == "test-bundled":
         if sys.version_info[:2] != (3, 12):
             sys.exit("Slicer bundles Python 3.12: run this with python3.12.")
+        install_system_libraries()
         for release, pins in BUNDLED_BY_SLICER.items():
-            python = environment(f".venv-slicer-{release}", "-e", ".", "pytest", "hypothesis", *pins)
-            run(python, "-m", "pytest", *CORE_TESTS, *arguments, folder=ROOT)
+            python = environment(f".venv-slicer-{release}", "-e", ".[test]", *pins)
+            run(python, "-m", "pytest", *arguments, folder=ROOT)
     else:
         sys.exit(__doc__)
 
