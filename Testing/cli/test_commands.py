@@ -131,7 +131,7 @@ def test_warnings_are_printed(scan, lesionlrt):
         ("blob scan.nrrd --point 400 0 0", "outside the volume"),
         (f"{BLOB} --point 400 0 0", "'Lesion 2': The point"),
         ("blob scan.nrrd --point 1 -inf 0", "finite"),
-        ("blob scan.nrrd --point 1 2", "expected 3"),
+        ("blob scan.nrrd --point 1 2", "argument --point"),
         ("blob scan.nrrd", "--point --markups is required"),
         (f"blob gone.nrrd --point {POINT}", "gone.nrrd does not exist"),
         (f"blob . --point {POINT}", "no DICOM scan"),

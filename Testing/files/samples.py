@@ -97,7 +97,12 @@ def save_dataset(dataset, path):
     dataset.file_meta.MediaStorageSOPClassUID = dataset.SOPClassUID
     dataset.file_meta.MediaStorageSOPInstanceUID = dataset.SOPInstanceUID
     path.parent.mkdir(parents=True, exist_ok=True)
-    pydicom.dcmwrite(path, dataset, enforce_file_format=True)
+    # Spelled so that pydicom 2, which Slicer 5.10 bundles, writes it too.
+    meta = dataset.file_meta
+    meta.FileMetaInformationGroupLength = 0
+    pydicom.dataset.validate_file_meta(meta)
+    implicit = meta.TransferSyntaxUID.is_implicit_VR
+    pydicom.FileDataset(str(path), dataset, bytes(128), meta, is_implicit_VR=implicit).save_as(path)
     return path
 
 
