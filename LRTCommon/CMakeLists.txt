@@ -10,6 +10,7 @@ set(MODULE_PYTHON_SCRIPTS
   lesionlrt/__init__.py
   lesionlrt/__main__.py
   lesionlrt/blob/__init__.py
+  lesionlrt/blob/convolution.py
   lesionlrt/blob/corrected_fit.py
   lesionlrt/blob/evidence.py
   lesionlrt/blob/gaussian.py

@@ -3,7 +3,8 @@ import pytest
 from scipy import ndimage
 
 from lesionlrt import Volume
-from lesionlrt.blob.network import WEIGHTS_FILE, convolve
+from lesionlrt.blob.convolution import convolve
+from lesionlrt.blob.network import WEIGHTS_FILE
 from lesionlrt.blob.window import Window
 
 
