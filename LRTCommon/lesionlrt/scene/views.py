@@ -7,6 +7,7 @@ import slicer
 
 from lesionlrt.scene.nodes import nodesOfClass
 
+_FINE_VOXEL_MM = 0.2
 _OWNED_ATTRIBUTE = "LesionLRT.segmentation"
 
 
@@ -106,6 +107,10 @@ def newOwnSegmentation(volumeNode: Any) -> Any:
     node.SetAttribute(_OWNED_ATTRIBUTE, "1")
     node.SetReferenceImageGeometryParameterFromVolumeNode(volumeNode)
     node.CreateDefaultDisplayNodes()
+    if max(volumeNode.GetSpacing()) <= _FINE_VOXEL_MM:
+        # Surface nets rebuild a surface faster, but their smoothing can shrink a lesion of few voxels.
+        for name in ("Conversion method", "SurfaceNets smoothing"):
+            node.GetSegmentation().SetConversionParameter(name, "1")
     # The border must stay visible through the overlay, for the reader to judge it.
     node.GetDisplayNode().SetOpacity2DFill(0.3)
     # DICOM export needs the segmentation to be in its scan's study.
