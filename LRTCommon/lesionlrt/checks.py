@@ -1,6 +1,7 @@
-"""Checks on the numbers that users pass in."""
+"""Checks on the values that users pass in."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +24,11 @@ def positive_number(value: float, name: str) -> float:
     if number <= 0:
         raise InputError(f"{name} must be greater than 0, not {number:g}.")
     return number
+
+
+def require_one_of(value: str, choices: Sequence[str], name: str) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
 
 
 def finite_point(point: ArrayLike, name: str) -> np.ndarray:

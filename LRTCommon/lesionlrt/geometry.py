@@ -6,6 +6,7 @@ voxels, with whole numbers at voxel centres. A *box* is one slice for each array
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,10 @@ def box_of(mask: np.ndarray, margin: int = 0) -> Box:
     return tuple(box)
 
 
+def whole_box(shape: Iterable[float]) -> Box:
+    return tuple(slice(0, int(size)) for size in shape)
+
+
 def box_start(box: Box) -> np.ndarray:
     return np.array([side.start for side in box])
 
@@ -61,6 +66,12 @@ def clipped_box(low_index: ArrayLike, high_index: ArrayLike, shape: tuple[int, .
     starts = np.clip(np.ceil(np.asarray(low_index) - 1e-6), 0, shape)
     stops = np.clip(np.floor(np.asarray(high_index) + 1e-6) + 1, starts, shape)
     return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
+
+
+def widened_box(box: Box, margin: ArrayLike, shape: tuple[int, ...]) -> Box:
+    """A box plus a margin in voxels, where `shape` has room."""
+    first = box_start(box)
+    return clipped_box(first - margin, first + box_shape(box) - 1 + margin, shape)
 
 
 def quadratic_form(shape: tuple[int, ...], center_index: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -136,6 +147,11 @@ class Grid:
     def _index_per_ras(self) -> np.ndarray:
         return np.linalg.inv(self.steps_ras)
 
+    @cached_property
+    def reach_per_mm(self) -> np.ndarray:
+        """How many voxels a sphere of radius 1 mm reaches along each array axis, shear included."""
+        return np.linalg.norm(self._index_per_ras, axis=1)
+
     def ras_from_index(self, index: ArrayLike) -> np.ndarray:
         return np.asarray(index, dtype=float) @ self.steps_ras.T + self.ijk_to_ras[:3, 3]
 
@@ -175,7 +191,7 @@ class Grid:
     def box_around(self, center_ras: ArrayLike, radius_mm: float, margin: int = 0) -> Box:
         """The part of the grid that holds a sphere, plus a margin in voxels."""
         center = self.index_from_ras(center_ras)
-        reach = radius_mm * np.linalg.norm(self._index_per_ras, axis=1) + margin
+        reach = radius_mm * self.reach_per_mm + margin
         return clipped_box(center - reach, center + reach, self.shape)
 
     def cropped(self, box: Box) -> Grid:

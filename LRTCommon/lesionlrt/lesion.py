@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from lesionlrt.errors import InputError
-from lesionlrt.geometry import Box, Grid, box_of, box_shape, box_start, shifted_box
+from lesionlrt.geometry import Box, Grid, box_of, box_shape, box_start, shifted_box, whole_box
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
@@ -56,6 +56,14 @@ class Lesion:
     def volume_mm3(self) -> float:
         return int(np.count_nonzero(self.mask)) * self.grid.voxel_volume_mm3
 
+    @property
+    def centroid_ras(self) -> np.ndarray:
+        """The mean of the voxels' centres; the box's corner if there are none."""
+        rows = self.mask.sum(axis=2, dtype=np.int32)
+        profiles = rows.sum(axis=1), rows.sum(axis=0), self.mask.sum(axis=(0, 1), dtype=np.int32)
+        index = [np.arange(profile.size) @ profile / max(profile.sum(), 1) for profile in profiles]
+        return self.grid.ras_from_index(box_start(self.box) + index)
+
     def mask_in(self, box: Box) -> np.ndarray:
         """The mask as seen through any box of the grid."""
         seen = np.zeros(box_shape(box), bool)
@@ -68,7 +76,7 @@ class Lesion:
 
     def to_array(self) -> np.ndarray:
         """A bool mask on the whole source grid."""
-        return self.mask_in(tuple(slice(0, size) for size in self.grid.shape))
+        return self.mask_in(whole_box(self.grid.shape))
 
     def to_sitk(self) -> sitk.Image:
         """A uint8 mask on the whole source grid."""

@@ -8,7 +8,7 @@ from lesionlrt.blob.gaussian import Gaussian
 from lesionlrt.blob.likelihood import Likelihoods
 from lesionlrt.blob.rating import Rating
 from lesionlrt.errors import InputError
-from lesionlrt.geometry import Box, box_shape, box_start, clipped_box, shifted_box
+from lesionlrt.geometry import Box, box_shape, box_start, shifted_box, widened_box
 from lesionlrt.volume import Volume
 
 MAX_BOX_VOXELS = 60_000_000
@@ -40,13 +40,12 @@ class Evidence:
 
 def read_values(volume: Volume, box: Box, sign: int) -> tuple[np.ndarray, Surroundings]:
     """The intensities in a box, and its surroundings."""
-    low, shape = box_start(box), box_shape(box)
-    if (count := np.prod(shape, dtype=float)) > MAX_BOX_VOXELS:
+    if (count := np.prod(box_shape(box), dtype=float)) > MAX_BOX_VOXELS:
         raise InputError(
             f"The lesion spans {count / 1e6:.0f} million voxels, over the limit of {MAX_BOX_VOXELS // 10**6} "
             "million. Resample the scan to larger voxels, or give a rough diameter."
         )
-    wider = clipped_box(low - _SURROUNDING_VOXELS, low + shape - 1 + _SURROUNDING_VOXELS, volume.grid.shape)
+    wider = widened_box(box, _SURROUNDING_VOXELS, volume.grid.shape)
     values = volume.intensities(wider)
     values *= sign
     return values[shifted_box(box, -box_start(wider))], Surroundings(wider, values)

@@ -47,9 +47,8 @@ class Rating:
         return warnings
 
 
-def rate(last: WindowFit, views: Sequence[np.ndarray], distance2: np.ndarray) -> Rating:
-    """`views` are each voxel's chance in the last two steps, and `distance2` is from the last Gaussian."""
-    chance = (views[0] + views[1]) / 2
+def rate(last: WindowFit, views: Sequence[np.ndarray], chance: np.ndarray, distance2: np.ndarray) -> Rating:
+    """`chance` is the mean of the last two steps' `views`, and `distance2` is from the last Gaussian."""
     likely = chance >= 0.5
     sharpness = 2 * chance[likely].sum() / max(chance.sum() + likely.sum(), 1)
     agreement = dice_of_masks(views[0] >= 0.5, views[1] >= 0.5)

@@ -56,5 +56,10 @@ def evidence_of(
     )
     likelihoods = Likelihoods(support, spatial_in, intensity_in, intensity_out)
     return Evidence(
-        box, click_index - box_start(box), gaussian, likelihoods, surroundings, rate(last, views, distance2)
+        box,
+        click_index - box_start(box),
+        gaussian,
+        likelihoods,
+        surroundings,
+        rate(last, views, spatial_in, distance2),
     )

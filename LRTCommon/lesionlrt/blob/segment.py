@@ -7,7 +7,7 @@ from lesionlrt.blob.corrected_fit import MAX_DIAMETER_MM
 from lesionlrt.blob.published import published_evidence
 from lesionlrt.blob.result import BlobLesion
 from lesionlrt.blob.robust import robust_evidence
-from lesionlrt.checks import positive_number
+from lesionlrt.checks import positive_number, require_one_of
 from lesionlrt.errors import InputError, NoLesionError
 from lesionlrt.volume import Volume
 
@@ -49,9 +49,8 @@ def segment_blob(
     InputError
         If an argument cannot be used.
     """
-    for name, value, choices in (("method", method, METHODS), ("polarity", polarity, POLARITIES)):
-        if value not in choices:
-            raise InputError(f"The {name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+    require_one_of(method, METHODS, "The method")
+    require_one_of(polarity, POLARITIES, "The polarity")
     if diameter_mm is not None:
         diameter_mm = positive_number(diameter_mm, "The rough diameter")
         if diameter_mm > MAX_DIAMETER_MM:

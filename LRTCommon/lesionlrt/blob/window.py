@@ -6,7 +6,7 @@ import numpy as np
 
 from lesionlrt.blob.gaussian import Gaussian
 from lesionlrt.geometry import Grid
-from lesionlrt.resampling import resampled
+from lesionlrt.resampling import linear_rows, resampled
 from lesionlrt.volume import Volume
 
 SEARCH_CELLS = 16
@@ -84,11 +84,8 @@ class Window:
 
     def on_voxels(self, cell_values: np.ndarray, box: tuple[slice, ...]) -> np.ndarray:
         """Cell values interpolated at the voxels of a box."""
-        matrices = [
-            _averaging_matrix(at, np.arange(side.start, side.stop), step)
-            for at, side, step in zip(self._cell_positions(), box, self.step, strict=True)
-        ]
-        return resampled(cell_values, matrices)
+        rows = [linear_rows(np.r_[side], at) for at, side in zip(self._cell_positions(), box, strict=True)]
+        return resampled(cell_values, rows)
 
     def gaussian_of(self, occupancy: np.ndarray) -> Gaussian:
         """The fit to a soft mask of cells, in the scan's indices."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lesionlrt import __version__
-from lesionlrt.geometry import Grid, box_start
+from lesionlrt.geometry import Grid
 from lesionlrt.lesion import Lesion
 
 RECORD_TAG = "LesionLRT"
@@ -76,7 +76,7 @@ class Record:
             quality=lesion.quality,
             warnings=list(lesion.warnings),
             fingerprint=fingerprint(lesion.mask),
-            centroid_ras=_centroid_ras(lesion),
+            centroid_ras=lesion.centroid_ras.tolist(),
             scan_shape=list(lesion.grid.shape),
             scan_ijk_to_ras=lesion.grid.ijk_to_ras.tolist(),
         )
@@ -108,10 +108,3 @@ class Record:
 
 def segment_tags(lesion: Lesion) -> dict[str, str]:
     return {RECORD_TAG: Record.of(lesion).text(), TERMINOLOGY_TAG: TERMINOLOGY}
-
-
-def _centroid_ras(lesion: Lesion) -> list[float]:
-    count = max(np.count_nonzero(lesion.mask), 1)
-    profiles = (np.count_nonzero(lesion.mask, axis=others) for others in ((1, 2), (0, 2), (0, 1)))
-    index = [np.arange(profile.size) @ profile / count for profile in profiles]
-    return lesion.grid.ras_from_index(box_start(lesion.box) + index).tolist()

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import ndimage
 
 from lesionlrt.errors import InputError
-from lesionlrt.geometry import box_start
 from lesionlrt.lesion import Lesion
 from lesionlrt.measurement.axial import axial_slices, slices_along
 from lesionlrt.measurement.diameters import Caliper, Point, in_plane_axes, largest_extent
@@ -135,7 +134,7 @@ def measure(volume: Volume, lesion: Lesion, *, modality: Modality | None = None)
         solid_core_diameter_mm=core_diameter_mm,
         voxel_count=voxel_count,
         part_count=part_count,
-        centroid_ras=_centroid_ras(lesion),
+        centroid_ras=tuple(lesion.centroid_ras.tolist()),
         long_caliper=long_axis,
         short_caliper=short_axis,
         extent_caliper=extent,
@@ -158,13 +157,6 @@ def _axial_axes(lesion: Lesion) -> tuple[Caliper, Caliper]:
         # A single slice is measured in its own plane, whichever way that faces.
         return in_plane_axes(*slices_along(lesion.grid.shape.index(1), lesion.mask, grid))
     return in_plane_axes(*axial_slices(lesion.mask, grid))
-
-
-def _centroid_ras(lesion: Lesion) -> Point:
-    rows = lesion.mask.sum(axis=2, dtype=np.int32)
-    profiles = rows.sum(axis=1), rows.sum(axis=0), lesion.mask.sum(axis=(0, 1), dtype=np.int32)
-    index = [np.arange(profile.size) @ profile / profile.sum() for profile in profiles]
-    return tuple(lesion.grid.ras_from_index(box_start(lesion.box) + index).tolist())
 
 
 def _unless_nan(value: float) -> float | None:

@@ -5,9 +5,8 @@ import math
 import numpy as np
 from scipy import fft
 
-from lesionlrt.geometry import Grid, quadratic_form
+from lesionlrt.geometry import Grid, quadratic_form, widened_box
 from lesionlrt.lesion import Lesion
-from lesionlrt.measurement.surroundings import with_surroundings
 from lesionlrt.volume import Volume
 
 PEAK_RADIUS_MM = (3 * 1000 / (4 * math.pi)) ** (1 / 3)
@@ -21,7 +20,7 @@ def intensity_peak(volume: Volume, lesion: Lesion) -> float:
     """
     kernel = _sphere_shares(volume.grid)
     reach = np.array(kernel.shape) // 2
-    box = with_surroundings(lesion.box, lesion.grid, reach)
+    box = widened_box(lesion.box, reach, lesion.grid.shape)
     values = volume.intensities(box)
     measured = ~np.isnan(values)
     centers = lesion.mask_in(box) & measured
@@ -39,7 +38,7 @@ def intensity_peak(volume: Volume, lesion: Lesion) -> float:
 
 def _sphere_shares(grid: Grid) -> np.ndarray:
     """The share of each voxel that lies in a sphere about the middle one."""
-    radius_voxels = PEAK_RADIUS_MM * np.linalg.norm(np.linalg.inv(grid.steps_ras), axis=1)
+    radius_voxels = PEAK_RADIUS_MM * grid.reach_per_mm
     sizes = 2 * np.ceil(radius_voxels - 0.5).astype(int) + 1
     splits = np.ceil(_KERNEL_SAMPLES / sizes).astype(int)
     steps = grid.steps_ras / splits

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from lesionlrt.errors import InputError
 from lesionlrt.files.segment_tags import fingerprint
-from lesionlrt.geometry import Box, Grid, box_of, box_shape, box_start, clipped_box, shifted_box
+from lesionlrt.geometry import Box, Grid, box_of, box_shape, box_start, clipped_box, shifted_box, whole_box
 from lesionlrt.lesion import Lesion
 from lesionlrt.scene.transforms import lattice, movePoints
 
@@ -65,7 +65,7 @@ class Patch:
             raise InputError(
                 "The segmentation's voxels are far finer than the scan's. Use a new segmentation."
             )
-        box = shifted_box(tuple(slice(0, int(size)) for size in shape), start.astype(int))
+        box = shifted_box(whole_box(shape), start.astype(int))
         coverage = self._coverage(grid.cropped(box), fromParent, toParent)
         return Patch.cropping(grid, box_start(box), _mostCovered(coverage))
 

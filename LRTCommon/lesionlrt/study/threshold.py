@@ -5,8 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from lesionlrt.checks import positive_number
-from lesionlrt.errors import InputError
+from lesionlrt.checks import positive_number, require_one_of
 from lesionlrt.lesion import Lesion
 from lesionlrt.volume import Volume
 from lesionlrt.walk import random_walk
@@ -14,8 +13,7 @@ from lesionlrt.walk.method import WEIGHTS
 
 
 def check_weights(weights: str, beta: float | None) -> None:
-    if weights not in WEIGHTS:
-        raise InputError(f"The weights must be 'adaptive' or 'published', not {weights!r}.")
+    require_one_of(weights, WEIGHTS, "The weights")
     if beta is not None:
         positive_number(beta, "beta")
 

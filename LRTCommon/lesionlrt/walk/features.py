@@ -42,7 +42,7 @@ class Features:
 def features_of(region: Region) -> Features:
     grid, (center_ras, inner_mm, outer_mm) = region.grid, region.spheres
     center = grid.index_from_ras(center_ras)
-    reach = outer_mm * np.linalg.norm(np.linalg.inv(grid.steps_ras), axis=1)
+    reach = outer_mm * grid.reach_per_mm
     stacked_spacing_mm = grid.spacing_mm[np.array(grid.shape) > 1]
     finest_mm = stacked_spacing_mm.min()
 

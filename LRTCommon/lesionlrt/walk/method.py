@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from lesionlrt.checks import positive_number
+from lesionlrt.checks import positive_number, require_one_of
 from lesionlrt.errors import InputError
-from lesionlrt.geometry import Box, box_of
+from lesionlrt.geometry import Box, box_of, whole_box
 from lesionlrt.volume import Volume
 from lesionlrt.walk.corrections import corrected
 from lesionlrt.walk.doubts import doubts_about
@@ -62,8 +62,7 @@ def random_walk(
     progress
         Called often with the fraction done. It may raise `CancelledError`.
     """
-    if weights not in WEIGHTS:
-        raise InputError(f"The weights must be {' or '.join(map(repr, WEIGHTS))}, not {weights!r}.")
+    require_one_of(weights, WEIGHTS, "The weights")
     beta = None if beta is None else positive_number(beta, "beta")
     spheres = checked_spheres(volume.grid, center_ras, inner_radius_mm, outer_radius_mm)
     includes = volume.grid.points_inside(include_ras, "An include point")
@@ -139,7 +138,7 @@ def _graph(
     if weights == "published":
         if not region.outside.any():
             raise InputError("The outer sphere holds the whole scan, so it has no seeds. Make it smaller.")
-        box = tuple(slice(0, length) for length in log_odds.shape)
+        box = whole_box(log_odds.shape)
         values, trust = region.values / features.contrast, 0.0
     else:
         box = box_of(log_odds > _HOPELESS, margin=1)
