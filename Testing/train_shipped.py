@@ -130,6 +130,7 @@ def main():
         args.seconds,
         args.rate,
         *np.diff(np.rint(np.r_[0, shares.cumsum()] / shares.sum() * args.scenes)).astype(int).tolist(),
+        twins=0.4,
     )
     losses = []
 

@@ -9,7 +9,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from lesionlrt.learning.scenes import MIDDLE, SIZE, Draws, Scenes, blurred, mean, peak_of, resampled, value_at
+from lesionlrt.learning.scenes import (
+    MIDDLE,
+    SIZE,
+    Draws,
+    Scenes,
+    blurred,
+    mean,
+    peak_of,
+    resampled,
+    value_at,
+    with_other_kernel,
+)
 from lesionlrt.model.inputs import (
     CLICK,
     DRAWN_LINE,
@@ -34,17 +45,19 @@ Network = Callable[[Tensor, Tensor], Answer]
 # A click's windows have about these half-widths, in the lesion's radii.
 _SEARCH_REACHES = 0.65, 1.4, 2.6, 5.5
 _MOST_CORRECTIONS = 5
+_VOLUME_WEIGHT = 0.4
 _AXES = (-3, -2, -1)
 
 
-def losses(scenes: Scenes, decoys: list[Scenes], network: Network) -> Iterator[Tensor]:
+def losses(scenes: Scenes, decoys: list[Scenes], network: Network, twins: float) -> Iterator[Tensor]:
     """A loss for each look at a batch. The weights may change between looks.
 
     `decoys` are only searched: most windows that a click tries show normal tissue, and must be rated low.
+    A share of the looks, `twins`, is repeated under another kernel, and must give the same volume.
     """
-    practice = _Practice(scenes, network)
+    practice = _Practice(scenes, network, twins)
     outline = yield from (
-        _Practice(Scenes.joined([scenes, *decoys]), network) if decoys else practice
+        _Practice(Scenes.joined([scenes, *decoys]), network, twins / 2) if decoys else practice
     ).search()
     yield from practice.refine(outline[: len(scenes.values)])
 
@@ -52,8 +65,8 @@ def losses(scenes: Scenes, decoys: list[Scenes], network: Network) -> Iterator[T
 class _Practice:
     """One round on a batch of scenes. Points and lengths are in the scenes' voxels."""
 
-    def __init__(self, scenes: Scenes, network: Network) -> None:
-        self.scenes, self.network = scenes, network
+    def __init__(self, scenes: Scenes, network: Network, twins: float) -> None:
+        self.scenes, self.network, self.twins = scenes, network, twins
         self.draws = draws = Draws(len(scenes.values), scenes.values.device)
         self.truth = (scenes.lesion > 0.5).float()
         self.volume = scenes.lesion.sum(_AXES)
@@ -73,6 +86,7 @@ class _Practice:
         self.bright = draws.chance(0.1)
         values = torch.where(self.bright & (mean(values, shell) > 0), -values, values)
         self.layers = torch.stack([values * scenes.valid, scenes.valid, scenes.lesion], 1)
+        self.values = values
 
     def search(self) -> Generator[Tensor, None, Tensor]:
         """Windows of several sizes about a click. Returns the outline that was rated best."""
@@ -157,14 +171,31 @@ class _Practice:
             outer_radius=marks.outer_radius / step,
         )
         cell_mm = step * self.scenes.voxel_mm
-        answer = self.network(*network_inputs(torch, cell, values * share, valid, before, in_cells, cell_mm))
+        seen = coverage.clamp(max=1)
 
-        previous_dice = 2 * (previous * self.truth).sum(_AXES) / ((previous + self.truth).sum(_AXES) + 1e-3)
-        loss = self._mask_loss(answer, truth, coverage.clamp(max=1), self.volume / step**3, searching)
+        def asked(values: Tensor) -> tuple[Answer, Tensor]:
+            answer = self.network(
+                *network_inputs(torch, cell, values * share, valid, before, in_cells, cell_mm)
+            )
+            return answer, self._mask_loss(answer, truth, seen, self.volume / step**3, searching)
+
+        answer, loss = asked(values)
+        is_correction = bool(marks.weights[..., NEWEST].any())
+        if not is_correction and torch.rand(()) < self.twins:
+            other = with_other_kernel(self.draws, self.values, self.radius)
+            twin, twin_loss = asked(resampled(other * self.scenes.valid, rows))
+            sizes = [
+                (((2 * each.masks[:, 0]).sigmoid() * seen).sum(_AXES) + 5).log() for each in (answer, twin)
+            ]
+            change = torch.tanh(2 * (sizes[0] - sizes[1]).abs()) * self.present
+            loss = (loss + twin_loss) / 2 + _VOLUME_WEIGHT * change.mean()
         # A point leaves little to gain, so what is gained counts for more.
-        loss = loss * (1 + marks.weights[..., NEWEST].any())
+        loss = loss * (1 + is_correction)
         loss = loss + 0.2 * cross_entropy(answer.presence, self.present.float())
         if not searching:
+            previous_dice = (
+                2 * (previous * self.truth).sum(_AXES) / ((previous + self.truth).sum(_AXES) + 1e-3)
+            )
             rated = (previous.sum(_AXES) > 0).float()
             loss = loss + 0.5 * cross_entropy(answer.previous_dice, previous_dice, rated)
             loss = loss + 0.2 * cross_entropy(
@@ -272,7 +303,12 @@ class _Practice:
         """A point deep in the error, and whether the lesion was missed there."""
         error = self.truth - outline
         depth = blurred(error, 0.8 + 0.1 * self.radius) * error
-        careless = self.draws.chance(0.25) * 0.5 * torch.rand_like(depth)
+        # Thin errors all look alike to a user, so a point in one says little about the rest of the edge.
+        thin = (
+            self.draws.chance(0.7) * self.draws.uniform(0.3, 0.55) * (1 + 0.02 * self.draws.sign(0.7) * error)
+        )
+        depth = torch.maximum(depth, thin * error.abs())
+        careless = torch.where(self.draws.chance(0.25), 0.5, 0.01) * torch.rand_like(depth)
         point = peak_of(depth * (1 + careless) + 1e-3 * self.truth)
         return point, value_at(self.truth, point) > 0
 

@@ -143,6 +143,12 @@ def scanned(draws: Draws, scenes: Scenes, blur: Tensor, noise: Tensor, slice_vox
     return Scenes(values.view_as(soft), lesion.view_as(soft), scenes.valid, scenes.voxel_mm)
 
 
+def with_other_kernel(draws: Draws, values: Tensor, radius: Tensor) -> Tensor:
+    """Finished scans made smoother, or sometimes sharper, noise and all."""
+    soft = blurred(values, torch.minimum(draws.uniform(0.5, 1.5).flatten(), 0.4 + 0.2 * radius))
+    return torch.lerp(soft, values, draws.chance(0.3) * draws.uniform(1.4, 2))
+
+
 def cropped(draws: Draws, scenes: Scenes, center: Tensor, radius: Tensor) -> Scenes:
     """The scenes with borders in random places, so that a border says nothing of a lesion's size."""
     valid: Tensor | float = 1.0

@@ -31,7 +31,8 @@ class Plan:
     """How long and how hard to train, and how many scenes of each source go into a batch.
 
     It ends after `seconds` or after `steps`. Only steps give one result on a fast machine and a slow one.
-    `zoom` is the spread of the logarithm of the factor by which real lesions are resized.
+    `zoom` is the spread of the logarithm of the factor by which real lesions are resized. For `twins`,
+    see `practice.losses`.
     """
 
     seconds: float
@@ -42,6 +43,7 @@ class Plan:
     normal: int = 0
     steps: float = math.inf
     zoom: float = 0.25
+    twins: float = 0.0
 
 
 def train(
@@ -75,7 +77,7 @@ def train(
                     parts += [generated_lesions(source, count, device)] if count else []
                 parts += [normal_tissue(tissue, plan.normal)] if tissue else []
                 decoys = [normal_tissue(tissue, 3 * plan.normal, finest_mm=1.8)] if tissue else []
-            yield from losses(Scenes.joined(parts), decoys, learner.answer)
+            yield from losses(Scenes.joined(parts), decoys, learner.answer, plan.twins)
 
     # Successive steps on one batch would learn its scenes by heart, so several batches take turns.
     turns = itertools.cycle([looks() for _ in range(_BATCHES_IN_TURN)])
