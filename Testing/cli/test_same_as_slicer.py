@@ -4,7 +4,10 @@ import pytest
 from lesionlrt import Volume, random_walk, segment_blob
 from lesionlrt.cli.batch import run_batch
 from lesionlrt.files.masks import read_mask
+from lesionlrt.measurement.overlap import dice
 from lesionlrt.scene.samples import addVolume
+from lesionlrt.scene.table import LesionTable
+from Testing.benchmarks.datasets import load_cases
 from Testing.cli.cohort import click, row, write_table
 from Testing.files.samples import CENTER_RAS, STEPS, nodule_scan, saved
 from Testing.host import scenes
@@ -42,3 +45,18 @@ def test_batch_python_and_the_logic_classes_give_identical_masks(steps):
 def test_they_do_on_a_real_chest_ct(shared_data):
     image = shared_data / "lidc_full_ct" / "LIDC-IDRI-0003" / "image.nrrd"
     assert_identical_masks(image, (-73.895, -72.187, -191.5), (3.7, 30.8))
+
+
+@pytest.mark.parametrize("kind", ["ms_flair", "sts_mr", "lidc_full_ct"])
+def test_a_plain_click_outlines_a_real_lesion(shared_data, host, lesionlrt, kind):  # noqa: F811
+    by_size = sorted(load_cases(kind, shared_data), key=lambda case: float(case.row["diameter_mm"]))
+    case = by_size[len(by_size) // 2]
+    scenes.open_with("BlobLRTSegment", case.volume())
+    host.click(case.clicks_ras[0])
+    (table := LesionTable()).update()
+    (clicked,) = table.rows
+    assert dice(clicked.reading.mask, case.reference()) > 0.6
+    # A mouse click lands on a whole pixel of the view.
+    point_ras = clicked.record.parameters["point_ras"]
+    assert lesionlrt("blob -o m.seg.nrrd", case.folder / "image.nrrd", "--point", *point_ras)[0] == 0
+    assert dice(read_mask("m.seg.nrrd"), clicked.reading.mask) == 1
