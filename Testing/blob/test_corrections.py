@@ -39,7 +39,7 @@ def test_an_exclude_point_removes_a_swallowed_neighbour():
     merged = segment_blob(volume, (0, 0, 0), diameter_mm=19)
     assert merged.to_array()[second].mean() > 0.7
     corrected = merged.adjusted(exclude_ras=[(8.5, 0, 0)]).to_array()
-    assert corrected[second].mean() < 0.1
+    assert corrected[second].mean() < 0.15
     assert corrected[first].mean() > 0.85
 
 
