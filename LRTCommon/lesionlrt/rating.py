@@ -21,7 +21,7 @@ _THICK_SLICE_MM = 3.0
 # In outer radii. Loosely drawn spheres put the farthest voxel at about 0.6.
 _NEAR_OUTER = 0.92
 
-_NO_LESION = "This may be a vessel or other normal tissue. Check that it is a lesion, or undo it."
+NO_LESION = "This may be a vessel or other normal tissue. Check that it is a lesion, or undo it."
 _UNSURE = "The edge is uncertain. Check it in all three planes, and put a point wherever it is wrong."
 _AMBIGUOUS = "This may be a part of the lesion, or normal tissue. Try another outline, or draw a line."
 _TOO_LOOSE = "The outline seems to take in too much. Tighten it, or put an exclude point in the excess."
@@ -107,7 +107,7 @@ def opinion(lesion: Lesion, prompts: Prompts, finding: Finding) -> Opinion:
 def _model_doubts(lesion: Lesion, prompts: Prompts, finding: Finding) -> list[str]:
     seen = opinion(lesion, prompts, finding)
     if seen.presence < _LEAST_PRESENCE:
-        return [_NO_LESION]
+        return [NO_LESION]
     if seen.agreement < _LEAST_AGREEMENT:
         return [
             _TOO_TIGHT if seen.relative_size > 1.2 else _TOO_LOOSE if seen.relative_size < 0.8 else _UNSURE

@@ -16,6 +16,7 @@ from lesionlrt.lesion import Lesion
 from lesionlrt.measurement.overlap import dice
 from lesionlrt.outlining import ModelPath, outline
 from lesionlrt.prompts import MAX_DIAMETER_MM, Prompts, Settings
+from lesionlrt.rating import NO_LESION
 from lesionlrt.volume import Volume
 
 # How far a lesion is sought from where it is expected: if its surroundings matched clearly, and if not.
@@ -80,6 +81,9 @@ def found_again(
         candidates,
         key=lambda each: (_is_plain(before, each.now), each.is_settled, each.now.contrast_share(before)),
     )
+    # Where a nodule has gone, the vessels that it lay on may still be outlined.
+    if NO_LESION in best.now.lesion.warnings and not _is_plain(before, best.now):
+        return Outcome(None, False)
     growth = best.now.lesion.volume_mm3 / before.lesion.volume_mm3
     if not (_is_plain(before, best.now) and _REMNANT_SHARE <= growth <= _SURPRISING_GROWTH):
         doubts.append(_CHANGED)
